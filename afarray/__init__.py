@@ -1,0 +1,41 @@
+"""NumPy-style arrays that run as fused kernels on CUDA, OpenCL and the CPU."""
+
+from afarray import numpy
+from afarray._version import __version__
+from afarray.core.array import Array
+from afarray.core.backend import Backend
+from afarray.core.errors import AfError, BackendMismatchError
+from afarray.dispatch.active import (
+    devices,
+    get_active_backend,
+    get_backend_library,
+    get_device,
+    get_device_count,
+    set_backend,
+    set_backend_library,
+    set_default_backend,
+    set_device,
+    use_backend,
+)
+from afarray.dispatch.library import Device
+from afarray.dispatch.registry import (
+    add_backend_library,
+    check_unified_backend,
+    get_available_backends,
+    get_backend_count,
+)
+from afarray.numpy import dot
+from afarray.runtime.memory import device_gc, memory_info
+from afarray.runtime.transfer import (
+    block_until_ready,
+    device_get,
+    device_put,
+    get_backend_id,
+    sync,
+)
+from afarray.tools.compare import compare_backends
+from afarray.tools.report import info
+from afarray.tools.scripting import constant, randn, randu, set_seed
+from afarray.transforms.jit import explain, jit
+
+__all__ = ["AfError", "Array", "Backend", "BackendMismatchError", "Device", "__version__", "add_backend_library", "block_until_ready", "check_unified_backend", "compare_backends", "constant", "device_gc", "device_get", "device_put", "devices", "dot", "explain", "get_active_backend", "get_available_backends", "get_backend_count", "get_backend_id", "get_backend_library", "get_device", "get_device_count", "info", "jit", "memory_info", "numpy", "randn", "randu", "set_backend", "set_backend_library", "set_default_backend", "set_device", "set_seed", "sync", "use_backend"]

@@ -1,0 +1,40 @@
+"""The command line: `python -m afarray info` and `python -m afarray demo`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from afarray.core.errors import AfError
+from afarray.tools import demo
+from afarray.tools.report import info
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    return int(text)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m afarray")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("info", help="list the backends and devices, and why any is missing")
+    shown = commands.add_parser("demo", help="run k-means on every backend, beside NumPy")
+    shown.add_argument("file", nargs="?", type=Path, help="a .npy file with a point in each row")
+    shown.add_argument("--clusters", type=positive, default=10, help="default: %(default)s")
+    shown.add_argument("--steps", type=positive, default=10, help="default: %(default)s")
+    options = parser.parse_args()
+    try:
+        if options.command == "info":
+            print(info())
+            return 0
+        return 0 if demo.run(options.file, options.clusters, options.steps) else 1
+    except (AfError, demo.DemoError, MemoryError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())

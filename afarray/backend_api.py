@@ -1,0 +1,56 @@
+"""All of afarray that a backend library may import.
+
+The names in `__all__` are the graph-level contract, which later releases keep. The other names
+are the kernel toolkit, on which the built-in libraries are built. It may change: a
+library that uses it states `TOOLKIT_VERSION` as a number, and is refused when that differs.
+"""
+
+from afarray.backends.shared.disk_cache import build_failure, cached_build
+from afarray.backends.shared.interpreter import interpreter, missing_operation
+from afarray.backends.shared.kernel_device import KernelDevice, render_program
+from afarray.backends.shared.pool import Block, Pool
+from afarray.backends.shared.queue_device import QueueDevice
+from afarray.backends.shared.sources import load_dialect
+from afarray.compiler.program import LibraryCall, View
+from afarray.compiler.render.dialect import Helpers
+from afarray.compiler.render.writer import RenderedKernel
+from afarray.compiler.target import SERIAL_SCAN, SUM_BLOCK, Target
+from afarray.compiler.views import batch_stride
+from afarray.core.backend import Backend
+from afarray.core.errors import AfError, ErrorCode, OutOfMemoryError
+from afarray.core.explanation import Explanation, KernelReport
+from afarray.core.graph import Graph, Literal, Node, Variable, last_uses
+from afarray.core.quiet import quiet
+from afarray.core.script import Script
+from afarray.core.types import ArrayType, array_type
+from afarray.dispatch.contract import (
+    CONTRACT_VERSION,
+    TOOLKIT_VERSION,
+    BackendDevice,
+    Capabilities,
+    Executable,
+    Unavailable,
+)
+from afarray.ops.elementwise import ELEMENTWISE
+from afarray.ops.indexing import start_range
+from afarray.ops.reductions import identity
+
+__all__ = [
+    "CONTRACT_VERSION",
+    "AfError",
+    "ArrayType",
+    "Backend",
+    "BackendDevice",
+    "Capabilities",
+    "Executable",
+    "Explanation",
+    "Graph",
+    "KernelReport",
+    "Literal",
+    "Node",
+    "Unavailable",
+    "Variable",
+    "array_type",
+    "interpreter",
+    "missing_operation",
+]

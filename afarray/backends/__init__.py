@@ -1,0 +1,1 @@
+"""The built-in backend libraries. Only the loader imports them, by path."""

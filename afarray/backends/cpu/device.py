@@ -1,0 +1,137 @@
+"""The CPU as a device. A buffer is a NumPy array, possibly strided, or a NumPy scalar."""
+
+from __future__ import annotations
+
+import functools
+import os
+import platform
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from afarray.backend_api import (
+    ArrayType,
+    BackendDevice,
+    Capabilities,
+    Executable,
+    Explanation,
+    Graph,
+    KernelDevice,
+    LibraryCall,
+    RenderedKernel,
+    Script,
+    Target,
+    View,
+    load_dialect,
+    quiet,
+)
+
+from .eager import numpy_executable, rule_for
+from .memory import HostMemory
+from .runner import Runner
+from .toolchain import Toolchain, processor_name
+
+_HERE = Path(__file__).parent
+
+
+class CpuDevice(KernelDevice):
+    capabilities = Capabilities(is_cpu=True, host_memory=True)
+
+    def __init__(self) -> None:
+        dialect = load_dialect(
+            *(_HERE / name for name in ("dialect.h", "polynomials.h", "vector_math.h")),
+            single_math="__builtin_{}f",
+            double_math="__builtin_{}",
+        )
+        super().__init__(Target(), dialect)
+        self._memory = HostMemory()
+        self._toolchain = Toolchain.find()
+        self._runner = Runner(self._toolchain, _thread_count()) if self._toolchain else None
+        self._has_warned = False
+        self.name = f"{processor_name()}, {_thread_count()} threads"
+        self.versions = {
+            "NumPy": np.__version__,
+            "Python": platform.python_version(),
+            "C compiler": str(self._toolchain or "none, so jit runs on NumPy"),
+        }
+
+    def upload(self, host: np.ndarray) -> np.ndarray:
+        return np.array(host, order="C")
+
+    def download(self, buffer: Any, type: ArrayType) -> np.ndarray:
+        return np.asarray(buffer)
+
+    def prepare(self, graph: Graph) -> Executable:
+        return numpy_executable(graph)
+
+    def compile(self, graph: Graph) -> Executable:
+        if self._runner:
+            return super().compile(graph)
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                "afarray found no C compiler, so jit on the CPU runs NumPy op by op. Install gcc "
+                "or clang, or afarray's `cc` extra",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return self.prepare(graph)
+
+    def explain(self, graph: Graph) -> Explanation:
+        return super().explain(graph) if self._runner else BackendDevice.explain(self, graph)
+
+    def allocator(self, type: ArrayType) -> Callable[[], np.ndarray]:
+        return self._memory.allocator(type)
+
+    def build(self, source: str) -> Any:
+        assert self._toolchain
+        return self._toolchain.load(source)
+
+    def launcher(self, function: Any, kernel: RenderedKernel) -> Callable[..., Any]:
+        assert self._runner
+        return self._runner.launcher(function, kernel)
+
+    def dense(self, script: Script, buffer: str) -> str:
+        return script.call(np.asarray, buffer, "None", script.constant("C"))
+
+    def reshaped(self, script: Script, buffer: str, type: ArrayType) -> str:
+        return script.call(np.ndarray.reshape, buffer, script.constant(type.shape))
+
+    def library_call(self, call: LibraryCall) -> Callable[..., Sequence[np.ndarray]]:
+        views = [_strided(view) for view in call.operands]
+        if call.node.primitive.name == "matmul":
+            allocate = self.allocator(call.writes[0].type)
+            left, right = views
+            return lambda a, b: [quiet().run(np.matmul, left(a), right(b), allocate())]
+        rule = rule_for(call.node)
+
+        def run(*buffers: np.ndarray) -> list[np.ndarray]:
+            operands = [view(buffer) for view, buffer in zip(views, buffers, strict=True)]
+            results = quiet().run(rule, *operands)
+            return [np.require(x, None, "COW") for x in (results if len(call.writes) > 1 else [results])]
+
+        return run
+
+    def memory_usage(self, buffers: Iterable[Any]) -> tuple[int, int]:
+        return self._memory.usage(buffers)
+
+    def release_memory(self) -> None:
+        self._memory.pool.release()
+
+
+def _strided(view: View) -> Callable[[np.ndarray], np.ndarray]:
+    size = view.type.dtype.itemsize
+    return functools.partial(
+        np.ndarray,
+        view.type.shape,
+        view.type.dtype,
+        offset=view.offset * size,
+        strides=tuple(stride * size for stride in view.strides),
+    )
+
+
+def _thread_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,95 @@
+"""Runs a graph as a sequence of NumPy calls. It is also the reference that kernels are tested by."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from afarray.backend_api import (
+    ELEMENTWISE,
+    ErrorCode,
+    Executable,
+    Graph,
+    Literal,
+    Node,
+    OutOfMemoryError,
+    Script,
+    last_uses,
+    missing_operation,
+    quiet,
+)
+
+from .rules import RULES
+
+
+def rule_for(node: Node) -> Callable[..., Any]:
+    """Return the NumPy function for a node, with its parameters bound."""
+    name = node.primitive.name
+    if name in RULES:
+        return functools.partial(RULES[name], **node.params) if node.params else RULES[name]
+    if name in ELEMENTWISE:
+        return ELEMENTWISE[name].evaluate
+    raise missing_operation(name)
+
+
+def numpy_executable(graph: Graph) -> Executable:
+    script = Script(len(graph.inputs))
+    names: dict[Any, str] = dict(zip(graph.inputs, script.parameters, strict=True))
+    # NumPy broadcasts by itself, so a value stays small until something needs its full shape.
+    small: dict[Any, tuple[int, ...]] = {}
+    holders: Counter[str] = Counter(script.parameters)  # how many live variables go by each name
+
+    def name(atom: Any) -> str:
+        return script.constant(atom.value) if isinstance(atom, Literal) else names[atom]
+
+    def expanded(atom: Any, expand: Callable[..., Any]) -> str:
+        if atom not in small:
+            return name(atom)
+        return script.call(expand, name(atom), script.constant(atom.type.shape))
+
+    for node, dead in zip(graph.nodes, last_uses(graph), strict=True):
+        kind = node.primitive.name
+        if kind == "broadcast" or kind == "convert" or kind in ELEMENTWISE:
+            shapes = {small.get(atom, atom.type.shape) for atom in node.inputs}
+            if (shape := np.broadcast_shapes(*shapes)) != node.output.type.shape:
+                small[node.output] = shape
+            operands = list(map(name, node.inputs))
+        else:
+            operands = [expanded(atom, np.broadcast_to) for atom in node.inputs]
+        if kind == "broadcast" or (kind == "convert" and _keeps_dtype(node)):
+            results = operands
+        elif len(node.outputs) == 1:
+            results = [script.call(rule_for(node), *operands)]
+        else:
+            results = script.call_many(len(node.outputs), rule_for(node), *operands)
+        for variable, result in zip(node.outputs, results, strict=True):
+            names[variable] = result
+            holders[result] += 1
+        for variable in dead:
+            holders[names[variable]] -= 1
+            script.release([] if holders[names[variable]] else [names[variable]])
+
+    run = script.finish([expanded(atom, _filled) for atom in graph.outputs])
+
+    def run_quietly(*inputs: Any) -> Any:
+        try:
+            return quiet().run(run, *inputs)
+        except MemoryError as error:
+            message = f"the host is out of memory: {error}. Delete arrays, or use smaller ones"
+            raise OutOfMemoryError(ErrorCode.NO_MEMORY, message) from None
+
+    return run_quietly
+
+
+def _keeps_dtype(node: Node) -> bool:
+    return node.inputs[0].type.dtype == node.output.type.dtype
+
+
+def _filled(value: Any, shape: tuple[int, ...]) -> np.ndarray:
+    result = np.empty(shape, value.dtype)
+    result[...] = value
+    return result

@@ -1,0 +1,53 @@
+"""Result arrays for kernels. Large ones are pooled, since fresh pages cost more than most kernels."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from afarray.backend_api import ArrayType, Block, Pool
+
+_POOLED_FROM = 2**17
+_IDLE_LIMIT = 2**30
+_ALIGNMENT = 64
+
+
+class _Lease:
+    """The base of a pooled array and of every view of it. While it lives, so does its block."""
+
+    __slots__ = ("__array_interface__", "_block")
+
+    def __init__(self, block: Block, layout: dict[str, Any]) -> None:
+        self._block = block
+        self.__array_interface__ = {**layout, "data": (block.memory[1], False)}
+
+
+def _obtain(size: int) -> tuple[np.ndarray, int]:
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    return memory, -(-memory.ctypes.data // _ALIGNMENT) * _ALIGNMENT
+
+
+class HostMemory:
+    def __init__(self) -> None:
+        self.pool = Pool(_obtain, _IDLE_LIMIT, "the host")
+
+    def allocator(self, type: ArrayType) -> Callable[[], np.ndarray]:
+        if type.nbytes < _POOLED_FROM:
+            return functools.partial(np.empty, type.shape, type.dtype)
+        allocate = self.pool.allocator(type.nbytes)
+        layout = {"shape": type.shape, "typestr": type.dtype.str, "version": 3}
+        return lambda: np.asarray(_Lease(allocate(), layout))
+
+    def usage(self, buffers: Iterable[Any]) -> tuple[int, int]:
+        """Return the bytes behind `buffers`, each allocation counted once, and the bytes pooled."""
+        owners = {}
+        for buffer in buffers:
+            while isinstance(buffer.base, np.ndarray):
+                buffer = buffer.base
+            if not isinstance(buffer.base, _Lease):
+                owners[id(buffer)] = buffer.nbytes
+        leased, idle = self.pool.usage()
+        return leased + sum(owners.values()), idle

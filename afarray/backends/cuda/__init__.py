@@ -1,0 +1,32 @@
+"""The CUDA library: generated kernels through NVRTC and CuPy, and cuBLAS."""
+
+import ctypes
+import importlib.util
+import os
+
+from afarray.backend_api import Backend, BackendDevice, Unavailable
+
+CONTRACT_VERSION = 1
+TOOLKIT_VERSION = 1
+KIND = Backend.CUDA
+
+
+def devices() -> list[BackendDevice]:
+    # The driver comes first, because importing CuPy only to learn of its absence takes 160 ms.
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        raise Unavailable(
+            "no NVIDIA driver was found", "CUDA needs an NVIDIA GPU and its driver"
+        ) from None
+    version = ctypes.c_int()
+    driver.cuDriverGetVersion(ctypes.byref(version))
+    cure = f"Install afarray's `cuda{min(max(version.value // 1000, 12), 13)}` extra"
+    if importlib.util.find_spec("cupy") is None:
+        raise Unavailable("CuPy is not installed", cure)
+    try:
+        from .device import find_devices
+
+        return find_devices()
+    except (ImportError, OSError, RuntimeError) as error:
+        raise Unavailable(f"CuPy does not work: {error}", cure, broken=True) from error

@@ -1,0 +1,71 @@
+"""Matrix products through cuBLAS."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from afarray.backend_api import AfError, Block, ErrorCode, LibraryCall, QueueDevice, View, batch_stride
+
+_PREFIXES = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
+_AS_IS, _TRANSPOSED = 0, 1
+
+
+class Blas:
+    """A handle of our own, so that no other code's choice of TF32 reaches our products."""
+
+    def __init__(self, device: QueueDevice) -> None:
+        self._device = device
+        self._handle: int | None = None
+        self._lock = threading.Lock()
+
+    def matmul(self, call: LibraryCall) -> Callable[[Block, Block], list[Block]]:
+        cublas = _import_cublas()
+        device, (left, right), result = self._device, call.operands, call.writes[0].type
+        *batch, rows, columns = result.shape
+        inner = left.type.shape[-1]
+        if max(rows, columns, inner, math.prod(batch), *left.strides[-2:], *right.strides[-2:]) >= 2**31:
+            raise AfError(ErrorCode.NOT_SUPPORTED, "cuBLAS takes no matrix side of 2**31 or more")
+        gemm = getattr(cublas, f"{_PREFIXES[result.dtype.name]}gemmStridedBatched")
+        allocate = device.allocator(result)
+        one, zero = np.ones(1, result.dtype), np.zeros(1, result.dtype)
+        (left_form, *left_layout), (right_form, *right_layout) = _layout(left), _layout(right)
+        left_start, right_start = (view.offset * result.dtype.itemsize for view in call.operands)
+
+        def run(a: Block, b: Block) -> list[Block]:
+            c = allocate()
+            with device.driver(), self._lock:
+                try:
+                    self._handle = self._handle or cublas.create()
+                    # cuBLAS is column-major, so it is asked for the transposed product.
+                    gemm(
+                        *(self._handle, right_form, left_form, columns, rows, inner, one.ctypes.data),
+                        *(b.memory.ptr + right_start, *right_layout),
+                        *(a.memory.ptr + left_start, *left_layout),
+                        *(zero.ctypes.data, c.memory.ptr, columns, rows * columns, math.prod(batch)),
+                    )
+                except cublas.CUBLASError as error:
+                    raise device.failure(error) from error
+            return [c]
+
+        return run
+
+
+def _import_cublas() -> Any:
+    try:
+        from cupy_backends.cuda.libs import cublas
+    except ImportError as error:
+        message = f"cuBLAS does not load: {error}. Install afarray's `cuda12` or `cuda13` extra"
+        raise AfError(ErrorCode.RUNTIME, message) from error
+    return cublas
+
+
+def _layout(view: View) -> tuple[int, int, int | None]:
+    """Return whether a matrix is transposed, its leading dimension, and its stack's stride."""
+    down, across = view.strides[-2:]
+    between = batch_stride(view.type.shape, view.strides)
+    return (_AS_IS, down, between) if across == 1 else (_TRANSPOSED, across, between)

@@ -1,0 +1,141 @@
+"""One NVIDIA GPU as a device. All its work goes to CUDA's default stream."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy.cuda import driver, runtime
+
+from afarray.backend_api import (
+    ArrayType,
+    BackendDevice,
+    Block,
+    LibraryCall,
+    QueueDevice,
+    RenderedKernel,
+    Unavailable,
+    array_type,
+    missing_operation,
+)
+
+from . import nvrtc
+from .blas import Blas
+
+_NO_MEMORY, _NO_DEVICE = 2, 100  # CUDA's error codes
+_DLPACK_CUDA = 2
+_STREAM = cupy.cuda.Stream.null
+
+
+def find_devices() -> list[BackendDevice]:
+    try:
+        count = runtime.getDeviceCount()
+    except runtime.CUDARuntimeError as error:
+        if error.status != _NO_DEVICE:
+            raise
+        cure = "Check nvidia-smi and CUDA_VISIBLE_DEVICES"
+        raise Unavailable("the NVIDIA driver shows no GPU", cure) from None
+    return [CudaDevice(number) for number in range(count)]
+
+
+class CudaDevice(QueueDevice):
+    driver_errors = (runtime.CUDARuntimeError, driver.CUDADriverError)
+
+    def __init__(self, number: int) -> None:
+        facts = runtime.getDeviceProperties(number)
+        super().__init__(facts["name"].decode(), nvrtc.TARGET, nvrtc.DIALECT, facts["totalGlobalMem"])
+        self.number = number
+        self._architecture = facts["major"] * 10 + facts["minor"]
+        self._blas = Blas(self)
+        major, minor = divmod(runtime.driverGetVersion() // 10, 100)
+        self.versions = {
+            "CuPy": cupy.__version__,
+            "CUDA driver": f"{major}.{minor}",
+            "NVRTC": nvrtc.version(),
+            "compute capability": f"{facts['major']}.{facts['minor']}",
+        }
+
+    @contextmanager
+    def driver(self) -> Iterator[None]:
+        """Also make this GPU and our stream CuPy's current ones, whatever the program chose."""
+        with super().driver(), cupy.cuda.Device(self.number), _STREAM:
+            yield
+
+    def obtain(self, size: int) -> Any:
+        try:
+            return cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
+        except runtime.CUDARuntimeError as error:
+            if error.status != _NO_MEMORY:
+                raise
+            cupy.get_default_memory_pool().free_all_blocks()
+            raise MemoryError from None
+
+    def write(self, memory: Any, host: np.ndarray) -> None:
+        memory.copy_from_host(host.ctypes.data, host.nbytes)
+
+    def read(self, memory: Any, host: np.ndarray) -> None:
+        memory.copy_to_host(host.ctypes.data, host.nbytes)
+
+    def wait(self) -> None:
+        _STREAM.synchronize()
+
+    def build(self, source: str) -> Any:
+        binary = nvrtc.compile_source(source, self._architecture)
+        with self.driver():
+            module = cupy.cuda.Module()
+            module.load(binary)
+            return module.get_function("af_kernel")
+
+    def launcher(self, function: Any, kernel: RenderedKernel) -> Callable[..., None]:
+        grid, block, values = (kernel.groups,), (kernel.group_size,), kernel.values
+
+        def launch(*buffers: Any) -> None:
+            arguments = (*[x.memory if type(x) is Block else x for x in buffers], *values)
+            if self.forked or runtime.getDevice() != self.number:
+                with self.driver():
+                    function(grid, block, arguments, 0, _STREAM)
+                return
+            try:
+                function(grid, block, arguments, 0, _STREAM)
+            except self.driver_errors as error:
+                raise self.failure(error) from error
+
+        return launch
+
+    def library_call(self, call: LibraryCall) -> Callable[..., Sequence[Block]]:
+        if call.node.primitive.name == "matmul":
+            return self._blas.matmul(call)
+        raise missing_operation(call.node.primitive.name)
+
+    def as_cupy(self, buffer: Block, type: ArrayType) -> Any:
+        """Return a CuPy view of a buffer, which keeps the buffer alive."""
+        memory = cupy.cuda.UnownedMemory(buffer.memory.ptr, type.nbytes, buffer, self.number)
+        return cupy.ndarray(type.shape, type.dtype, cupy.cuda.MemoryPointer(memory, 0))
+
+    def from_cupy(self, array: Any) -> Block:
+        """Copy a CuPy array into a new buffer. Call it within `driver()`."""
+        type_ = array_type(array.shape, array.dtype)
+        block = self.allocator(type_)()
+        cupy.copyto(self.as_cupy(block, type_), array)
+        return block
+
+    def dlpack_device(self) -> tuple[int, int]:
+        return _DLPACK_CUDA, self.number
+
+    def export_dlpack(self, buffer: Block, type: ArrayType) -> Any:
+        with self.driver():
+            copy = self.as_cupy(buffer, type).copy()
+            self.wait()
+        return copy
+
+    def import_dlpack(self, source: Any) -> tuple[Block, ArrayType] | None:
+        if tuple(source.__dlpack_device__()) != self.dlpack_device():
+            return None
+        with self.driver():
+            array = cupy.from_dlpack(source)
+            block = self.from_cupy(array)
+            self.wait()  # the producer may change its array once we return
+        return block, array_type(array.shape, array.dtype)

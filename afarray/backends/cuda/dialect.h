@@ -1,0 +1,53 @@
+/* CUDA C, as NVRTC takes it: with no headers. */
+
+//: prelude
+typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
+typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;
+typedef unsigned long long u64; typedef float f32;
+#define FUNCTION static __device__ __forceinline__
+#define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+#define GLOBAL
+#define LOCAL __shared__
+#define RESTRICT __restrict__
+#define BARRIER __syncthreads()
+#define THREAD ((int)threadIdx.x)
+#define GROUP blockIdx.x
+#define UNROLL _Pragma("unroll")
+#define UNROLL_A_LITTLE _Pragma("unroll 8")
+#define SMALLER(a, b) ((a) < (b) ? (a) : (b))
+
+//: type f64
+typedef double f64;
+
+//: type c64
+typedef float2 c64;
+
+//: type c128
+typedef double2 c128;
+
+//: exchange b i u f f16
+/* The value of the thread of this warp whose number differs in the bit `gap`. */
+FUNCTION T af_exchange(T x, int gap) { return (T)__shfl_xor_sync(0xffffffffu, +x, gap); }
+
+//: swap_if u32 u64
+FUNCTION T af_swap_if(T* place, T old, T next) { return atomicCAS(place, old, next); }
+
+//: atomic_add i32 u32 i64 u64
+FUNCTION void af_atomic_add(T* place, T x) { atomicAdd((U*)place, (U)x); }
+
+//: atomic_add f32
+/* The hardware's addition flushes subnormals, which matters only beside a tiny addend. */
+FUNCTION void af_atomic_add(T* place, T x) {
+    T old = 0;
+    if (!(af_fabs(x) < 0x1p-100f)) atomicAdd(place, x);
+    else if (x != 0) while (!af_replace(place, &old, old + x));
+}
+
+//: atomic_add f64
+FUNCTION void af_atomic_add(T* place, T x) { atomicAdd(place, x); }
+
+//: atomic_maximum i32 u32 i64 u64
+FUNCTION void af_atomic_maximum(T* place, T x) { atomicMax(place, x); }
+
+//: atomic_minimum i32 u32 i64 u64
+FUNCTION void af_atomic_minimum(T* place, T x) { atomicMin(place, x); }

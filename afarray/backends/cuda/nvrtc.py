@@ -1,0 +1,38 @@
+"""Compiles CUDA C. None of this needs a GPU or a driver."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from cupy_backends.cuda.libs import nvrtc
+
+from afarray.backend_api import Target, build_failure, cached_build, load_dialect
+
+TARGET = Target(group_size=256, max_arguments=240)  # 4 KiB of arguments of up to 16 bytes
+DIALECT = load_dialect(Path(__file__).with_name("dialect.h"), single_math="{}f", double_math="{}")
+
+
+def version() -> str:
+    return ".".join(map(str, nvrtc.getVersion()))
+
+
+def compile_source(source: str, architecture: int) -> bytes:
+    """Return a module for a compute capability such as 90.
+
+    CuPy's own kernel classes are no use here, because they flush subnormals to zero.
+    """
+    known = max(number for number in nvrtc.getSupportedArchs() if number <= architecture)
+    native = known == architecture  # else the driver translates PTX for its newer GPU
+    options = [f"-arch={'sm' if native else 'compute'}_{known}", "--std=c++17", "-w"]
+
+    def build(text: str) -> bytes:
+        program = nvrtc.createProgram(text, "kernel.cu", [], [])
+        try:
+            nvrtc.compileProgram(program, options)
+            return nvrtc.getCUBIN(program) if native else nvrtc.getPTX(program)
+        except nvrtc.NVRTCError:
+            raise build_failure("NVRTC", nvrtc.getProgramLog(program), text) from None
+        finally:
+            nvrtc.destroyProgram(program)
+
+    return cached_build(source, f"NVRTC {version()} {options}", build)

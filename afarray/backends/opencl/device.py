@@ -1,0 +1,142 @@
+"""One OpenCL device."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from afarray.backend_api import (
+    Block,
+    Capabilities,
+    LibraryCall,
+    QueueDevice,
+    RenderedKernel,
+    Target,
+    build_failure,
+    cached_build,
+    load_dialect,
+    missing_operation,
+)
+
+from .matmul import matmul
+
+_HERE = Path(__file__).parent
+_DIALECT = load_dialect(_HERE / "dialect.h", _HERE / "matmul.cl", single_math="{}", double_math="{}")
+_GROUP_SIZE = 256
+_ARGUMENT_BYTES = 8
+
+
+class Function:
+    """A built kernel. Its arguments are state, so only one thread at a time may start it."""
+
+    def __init__(self, kernel: cl.Kernel) -> None:
+        self.kernel = kernel
+        self.lock = threading.Lock()
+
+
+class OpenClDevice(QueueDevice):
+    driver_errors = (cl.Error,)
+
+    def __init__(self, handle: cl.Device) -> None:
+        largest = min(_GROUP_SIZE, handle.max_work_group_size, handle.max_work_item_sizes[0])
+        target = Target(
+            group_size=1 << (largest.bit_length() - 1),
+            max_arguments=min(handle.max_parameter_size // _ARGUMENT_BYTES, 256) - 8,
+            atomics_64="cl_khr_int64_base_atomics" in handle.extensions,
+        )
+        super().__init__(handle.name.strip(), target, _DIALECT, handle.global_mem_size)
+        self.capabilities = Capabilities(
+            float64="cl_khr_fp64" in handle.extensions,
+            is_cpu=bool(handle.type & cl.device_type.CPU),
+        )
+        self.versions = {
+            "PyOpenCL": cl.VERSION_TEXT,
+            "platform": " ".join(handle.platform.version.split()[:4]),
+            "driver": handle.driver_version,
+        }
+        self._handle = handle
+        self._context = cl.Context([handle])
+        self.queue = cl.CommandQueue(self._context)
+        self._options = ["-w"]
+        if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+            self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        self._toolchain = repr((handle.platform.version, handle.driver_version, self.name, self._options))
+
+    def obtain(self, size: int) -> cl.Buffer:
+        if size > self._handle.max_mem_alloc_size:
+            raise MemoryError
+        try:
+            buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size)
+            # Drivers allocate on first use, which would be too late to free the pool and retry.
+            cl.enqueue_migrate_mem_objects(
+                self.queue, [buffer], flags=cl.mem_migration_flags.CONTENT_UNDEFINED
+            )
+        except cl.Error as error:
+            if isinstance(error, cl.MemoryError) or error.code == cl.status_code.OUT_OF_RESOURCES:
+                raise MemoryError from None
+            raise
+        return buffer
+
+    def write(self, memory: cl.Buffer, host: np.ndarray) -> None:
+        cl.enqueue_copy(self.queue, memory, host, is_blocking=True)
+
+    def read(self, memory: cl.Buffer, host: np.ndarray) -> None:
+        cl.enqueue_copy(self.queue, host, memory, is_blocking=True)
+
+    def wait(self) -> None:
+        self.queue.finish()
+
+    def compile_source(self, source: str) -> cl.Program:
+        """Build a program, from the disk cache if it is there."""
+        built: list[cl.Program] = []
+
+        def build(text: str) -> bytes:
+            try:
+                built.append(cl.Program(self._context, text).build(self._options))
+            except cl.Error as error:
+                raise build_failure(self.name, str(error), text) from None
+            return bytes(built[0].binaries[0])
+
+        binary = cached_build(source, self._toolchain, build)
+        if built:
+            return built[0]
+        return cl.Program(self._context, [self._handle], [binary]).build(self._options)
+
+    def build(self, source: str) -> Function:
+        with self.driver():
+            return Function(cl.Kernel(self.compile_source(source), "af_kernel"))
+
+    def launcher(self, function: Function, kernel: RenderedKernel) -> Callable[..., None]:
+        shape = (kernel.groups * kernel.group_size,), (kernel.group_size,)
+        return self.starter(function, *shape, kernel.values)
+
+    def starter(
+        self, function: Function, threads: Sequence[int], group: Sequence[int], values: Sequence[Any]
+    ) -> Callable[..., None]:
+        """Return a function that starts a kernel on its buffers, followed by `values`."""
+        kernel, lock, queue = function.kernel, function.lock, self.queue
+        set_argument, packed = kernel.set_arg, [value.tobytes() for value in values]
+
+        def launch(*buffers: Any) -> None:
+            if self.forked:
+                raise self.failure(None)
+            arguments = [x.memory if type(x) is Block else x.tobytes() for x in buffers] + packed
+            try:
+                with lock:
+                    for position, argument in enumerate(arguments):
+                        set_argument(position, argument)
+                    cl.enqueue_nd_range_kernel(queue, kernel, threads, group)
+            except cl.Error as error:
+                raise self.failure(error) from error
+
+        return launch
+
+    def library_call(self, call: LibraryCall) -> Callable[..., Sequence[Block]]:
+        if call.node.primitive.name == "matmul":
+            return matmul(self, call)
+        raise missing_operation(call.node.primitive.name)

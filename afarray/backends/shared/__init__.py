@@ -1,0 +1,1 @@
+"""The kernel toolkit: what every device that runs generated kernels needs."""

@@ -1,0 +1,153 @@
+"""A device that runs graphs as generated kernels and library calls."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from afarray.compiler.pipeline import compile_graph
+from afarray.compiler.program import Buffer, Kernel, LibraryCall, Program
+from afarray.compiler.render.dialect import Dialect
+from afarray.compiler.render.grid import GridWriter
+from afarray.compiler.render.tasks import TaskWriter
+from afarray.compiler.render.writer import RenderedKernel
+from afarray.compiler.target import Target
+from afarray.core.cache import BoundedCache
+from afarray.core.explanation import Explanation, KernelReport
+from afarray.core.graph import Graph, Node
+from afarray.core.script import Script
+from afarray.core.types import ArrayType
+from afarray.dispatch.contract import BackendDevice, Executable
+
+_LOADED_KERNELS = 4096
+
+
+def render_program(
+    graph: Graph, target: Target, dialect: Dialect
+) -> tuple[Program, dict[Kernel, RenderedKernel]]:
+    """Compile a graph, and print each of its kernels."""
+    program = compile_graph(graph, target)
+    writer = GridWriter if target.group_size else TaskWriter
+    kernels = (step for step in program.steps if isinstance(step, Kernel))
+    return program, {kernel: writer(kernel, target, dialect).render() for kernel in kernels}
+
+
+class KernelDevice(BackendDevice):
+    """A subclass says how to allocate, to build and start a kernel, and to call its libraries."""
+
+    def __init__(self, target: Target, dialect: Dialect) -> None:
+        self.target = target
+        self.dialect = dialect
+        self._loaded: BoundedCache[Any] = BoundedCache(_LOADED_KERNELS)
+
+    @abstractmethod
+    def allocator(self, type: ArrayType) -> Callable[[], Any]:
+        """Return a function that gives a new, dense buffer."""
+
+    @abstractmethod
+    def build(self, source: str) -> Any:
+        """Compile a source and return its function `af_kernel`, in any form."""
+
+    @abstractmethod
+    def launcher(self, function: Any, kernel: RenderedKernel) -> Callable[..., Any]:
+        """Return a function that starts a built kernel on its buffers."""
+
+    @abstractmethod
+    def library_call(self, call: LibraryCall) -> Callable[..., Sequence[Any]]:
+        """Return a function from the operands' buffers to new, dense buffers of the results."""
+
+    def runs_on_host(self, node: Node) -> bool:
+        """Tell whether a library call copies its operands to the host and computes there."""
+        return False
+
+    def dense(self, script: Script, buffer: str) -> str:
+        """Add to `script` whatever makes an input dense."""
+        return buffer
+
+    def reshaped(self, script: Script, buffer: str, type: ArrayType) -> str:
+        """Add to `script` whatever gives a result another shape."""
+        return buffer
+
+    def load(self, source: str) -> Any:
+        """`build`, once for each source."""
+        return self._loaded.obtain(source, lambda: self.build(source))
+
+    def prepare(self, graph: Graph) -> Executable:
+        generic = dataclasses.replace(self.target, generic=True)
+        return self._link(*render_program(graph, generic, self.dialect))
+
+    def compile(self, graph: Graph) -> Executable:
+        return self._link(*render_program(graph, self.target, self.dialect))
+
+    def explain(self, graph: Graph) -> Explanation:
+        program, kernels = render_program(graph, self.target, self.dialect)
+        calls = [step.node for step in program.steps if isinstance(step, LibraryCall)]
+        return Explanation(
+            kernels=tuple(
+                KernelReport(text.summary, text.source, _types(step.reads), _types(step.writes))
+                for step, text in kernels.items()
+            ),
+            library_calls=tuple(map(_describe, calls)),
+            copies=tuple(program.copies),
+            host_work=tuple(_describe(node) for node in calls if self.runs_on_host(node)),
+            buffers=_types(program.temporaries()),
+            refusals=tuple(program.refusals),
+        )
+
+    def _load_all(self, sources: set[str]) -> None:
+        missing = [source for source in sources if self._loaded.get(source) is None]
+        if len(missing) > 1:
+            with ThreadPoolExecutor(min(len(missing), os.cpu_count() or 1)) as builders:
+                list(builders.map(self.load, missing))
+
+    def _link(self, program: Program, kernels: dict[Kernel, RenderedKernel]) -> Executable:
+        """Write the function that runs a program, holding each buffer no longer than it must."""
+        self._load_all({kernel.source for kernel in kernels.values()})
+        script = Script(len(program.inputs))
+        given = dict(zip(program.inputs, script.parameters, strict=True))
+        names: dict[Buffer, str] = {}
+
+        def name(buffer: Buffer) -> str:
+            if buffer in given and buffer not in names:
+                names[buffer] = self.dense(script, given[buffer])
+            elif buffer not in names:
+                names[buffer] = script.call(self.allocator(buffer.type))
+            return names[buffer]
+
+        touched = [dict.fromkeys([*step.reads, *step.writes]) for step in program.steps]
+        last_use = {buffer: number for number, buffers in enumerate(touched) for buffer in buffers}
+        temporaries = set(program.temporaries())
+        for number, step in enumerate(program.steps):
+            if isinstance(step, Kernel):
+                kernel = kernels[step]
+                launch = self.launcher(self.load(kernel.source), kernel)
+                script.call(launch, *map(name, kernel.buffers))
+            else:
+                run = self.library_call(step)
+                results = script.call_many(len(step.writes), run, *map(name, step.reads))
+                names.update(zip(step.writes, results, strict=True))
+            script.release(
+                names[buffer]
+                for buffer in touched[number]
+                if buffer in temporaries and last_use[buffer] == number
+            )
+        return script.finish(
+            [
+                name(buffer)
+                if buffer.type.shape == type_.shape
+                else self.reshaped(script, name(buffer), type_)
+                for buffer, type_ in program.outputs
+            ]
+        )
+
+
+def _types(buffers: Sequence[Buffer]) -> tuple[ArrayType, ...]:
+    return tuple(buffer.type for buffer in buffers)
+
+
+def _describe(node: Node) -> str:
+    return f"{node.primitive}({', '.join(str(atom.type) for atom in node.inputs)})"

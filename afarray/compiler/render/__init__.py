@@ -1,0 +1,1 @@
+"""Prints kernels as C, CUDA C or OpenCL C."""

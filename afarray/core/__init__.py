@@ -1,0 +1,1 @@
+"""The data model: errors, types, primitives, graphs, traces and the Array."""

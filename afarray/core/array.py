@@ -1,0 +1,177 @@
+"""The Array: an immutable value, its type, and the device that made it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from afarray.core.backend import Backend
+from afarray.core.dtypes import DType
+from afarray.core.late import LateModule
+from afarray.core.methods import Methods
+from afarray.core.types import ArrayType, Shape
+
+if TYPE_CHECKING:
+    from typing import Self
+
+    from afarray.dispatch.library import Device
+    from afarray.interop import pickling as _pickling
+    from afarray.numpy import indexing as _indexing
+    from afarray.runtime import transfer as _transfer
+else:
+    _indexing = LateModule("afarray.numpy.indexing")
+    _pickling = LateModule("afarray.interop.pickling")
+    _transfer = LateModule("afarray.runtime.transfer")
+
+# An Array, a NumPy array, a scalar, or nested sequences of them.
+ArrayLike: TypeAlias = Any
+
+
+class Array(Methods):
+    """An immutable N-dimensional array on one device. Make one with `afarray.numpy.asarray`."""
+
+    __slots__ = ("__weakref__", "_data", "_owner", "_type")
+
+    _type: ArrayType
+    _data: Any  # the owner's buffer
+    _owner: Any  # a Device; the subclasses in core.value hold other things
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise TypeError("make an Array with afarray.numpy.asarray or another creation function")
+
+    @classmethod
+    def _make(cls, type: ArrayType, data: Any, owner: Any) -> Self:
+        array = object.__new__(cls)
+        array._type, array._data, array._owner = type, data, owner
+        return array
+
+    @property
+    def shape(self) -> Shape:
+        return self._type.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._type.dtype
+
+    @property
+    def ndim(self) -> int:
+        return self._type.ndim
+
+    @property
+    def size(self) -> int:
+        return self._type.size
+
+    @property
+    def itemsize(self) -> int:
+        return self._type.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self._type.nbytes
+
+    @property
+    def weak_type(self) -> bool:
+        """Whether it promotes like the Python scalars it was computed from."""
+        return self._type.weak
+
+    @property
+    def device(self) -> Device:
+        return self._owner
+
+    @property
+    def backend(self) -> Backend:
+        return self.device.backend
+
+    def to_device(self, device: Any, /, *, stream: None = None) -> Array:
+        """Return this array on a Device, or on this thread's device of a backend."""
+        if stream is not None:
+            raise ValueError("to_device does not support stream=")
+        return _transfer.put(self, device)
+
+    def block_until_ready(self) -> Self:
+        """Wait until the values have been computed."""
+        if type(self) is Array:
+            self._owner._driver.synchronize()
+        return self
+
+    def _to_host(self) -> np.ndarray:
+        return self._owner._driver.download(self._data, self._type)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False and not self.device.capabilities.host_memory:
+            raise ValueError(f"an array on {self.device} cannot reach the host without a copy")
+        host = self._to_host().view()
+        host.flags.writeable = False
+        return np.array(host, dtype=dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return _transfer.export_dlpack(self, **options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.device._driver.dlpack_device()
+
+    def item(self, *position: int) -> Any:
+        return self._to_host().item(*position)
+
+    def tolist(self) -> Any:
+        return self._to_host().tolist()
+
+    def __bool__(self) -> bool:
+        return bool(self._to_host())
+
+    def __int__(self) -> int:
+        return int(self._to_host())
+
+    def __float__(self) -> float:
+        return float(self._to_host())
+
+    def __complex__(self) -> complex:
+        return complex(self._to_host())
+
+    def __index__(self) -> int:
+        return operator.index(self._to_host())
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        if not self.ndim:
+            raise TypeError("iteration over a 0-d array")
+        return map(self.__getitem__, range(self.shape[0]))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def __getitem__(self, index: Any) -> Array:
+        return _indexing.get_item(self, index)
+
+    def __setitem__(self, index: Any, value: Any) -> NoReturn:
+        raise TypeError(
+            "afarray arrays are immutable; instead of `x[i] = v`, write `x = x.at[i].set(v)`"
+        )
+
+    def __copy__(self) -> Self:
+        return self._make(self._type, self._data, self._owner)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
+
+    def __reduce__(self) -> Any:
+        return _pickling.restore_array, (np.array(self._to_host(), order="C"), self.weak_type)
+
+    def __format__(self, specification: str) -> str:
+        return format(self._to_host(), specification) if specification else str(self)
+
+    def __str__(self) -> str:
+        return str(self._to_host())
+
+    def __repr__(self) -> str:
+        values = np.array2string(self._to_host(), separator=", ", prefix="Array(")
+        hidden = "..." in values or (self.size == 0 and self.ndim > 1)
+        shape = f"shape={self.shape}, " if hidden else ""
+        return f"Array({values}, {shape}dtype={self.dtype}, device={self.device})"

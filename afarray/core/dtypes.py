@@ -1,0 +1,61 @@
+"""The supported dtypes and NumPy 2's rules for combining them."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+DType: TypeAlias = np.dtype[Any]
+
+BOOL: DType = np.dtype("bool")
+INT32: DType = np.dtype("int32")
+INT64: DType = np.dtype("int64")
+UINT32: DType = np.dtype("uint32")
+UINT64: DType = np.dtype("uint64")
+FLOAT16: DType = np.dtype("float16")
+FLOAT32: DType = np.dtype("float32")
+FLOAT64: DType = np.dtype("float64")
+COMPLEX64: DType = np.dtype("complex64")
+COMPLEX128: DType = np.dtype("complex128")
+
+SUPPORTED: tuple[DType, ...] = tuple(
+    np.dtype(code) for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()
+)
+# Looking a dtype up here also folds aliases such as `longlong` into one object.
+_CANONICAL = {dtype: dtype for dtype in SUPPORTED}
+
+SINGLE_PRECISION = {FLOAT64: FLOAT32, COMPLEX128: COMPLEX64}
+PYTHON_DTYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT64, complex: COMPLEX128}
+PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+
+
+def as_dtype(value: Any) -> DType:
+    """Return the supported, native-endian dtype that `value` names."""
+    dtype = np.dtype(value)
+    canonical = _CANONICAL.get(dtype if dtype.isnative else dtype.newbyteorder("="))
+    if canonical is None:
+        raise TypeError(
+            f"afarray does not support dtype {dtype}; it has {', '.join(map(str, SUPPORTED))}"
+        )
+    return canonical
+
+
+def real_dtype(dtype: DType) -> DType:
+    """Return the dtype of a complex number's parts; other dtypes are their own."""
+    return np.dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
+
+
+def complex_dtype(dtype: DType) -> DType:
+    """Return the smallest complex dtype that holds `dtype`."""
+    return np.promote_types(dtype, COMPLEX64)
+
+
+def value_range(dtype: DType) -> tuple[Any, Any]:
+    """Return the values that order before and after all others."""
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        return limits.min, limits.max
+    if dtype.kind == "c":
+        return complex(-np.inf, -np.inf), complex(np.inf, np.inf)
+    return (False, True) if dtype.kind == "b" else (-np.inf, np.inf)

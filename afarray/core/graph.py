@@ -1,0 +1,153 @@
+"""Graphs of primitives: the one form in which work reaches a device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from afarray.core.dtypes import DType
+from afarray.core.primitive import Primitive
+from afarray.core.quiet import quiet
+from afarray.core.types import ArrayType, array_type
+
+
+@dataclass(eq=False, slots=True)
+class Variable:
+    """An input of a graph or a result of a node.
+
+    An input that is `on_host` arrives as a NumPy scalar of its dtype instead of a buffer.
+    """
+
+    type: ArrayType
+    on_host: bool = False
+
+
+class Literal:
+    """A scalar constant. Two are equal when their dtypes and bits are, so 0.0 is not -0.0."""
+
+    __slots__ = ("_key", "type", "value")
+
+    def __init__(self, value: Any, dtype: DType, weak: bool = False) -> None:
+        self.value = quiet().run(dtype.type, value)
+        self.type = array_type((), dtype, weak)
+        self._key = (self.type, self.value.tobytes())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Literal) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __repr__(self) -> str:
+        return str(self.value)
+
+
+Atom: TypeAlias = Variable | Literal
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """One application of a primitive."""
+
+    primitive: Primitive
+    inputs: tuple[Atom, ...]
+    params: Mapping[str, Any]
+    outputs: tuple[Variable, ...]
+
+    @property
+    def output(self) -> Variable:
+        (only,) = self.outputs
+        return only
+
+
+@dataclass(eq=False, slots=True)
+class Graph:
+    """A pure function. Each node comes after the nodes whose results it reads."""
+
+    inputs: tuple[Variable, ...]
+    nodes: tuple[Node, ...]
+    outputs: tuple[Atom, ...]
+
+    def __str__(self) -> str:
+        names: dict[Atom, str] = {}
+
+        def declare(variables: Iterable[Variable]) -> str:
+            return ", ".join(f"{names.setdefault(v, f'v{len(names)}')}: {v.type}" for v in variables)
+
+        def use(atoms: Iterable[Atom]) -> list[str]:
+            return [names.get(atom) or repr(atom) for atom in atoms]
+
+        lines = [f"graph({declare(self.inputs)}):"]
+        for node in self.nodes:
+            words = use(node.inputs) + [f"{key}={value}" for key, value in node.params.items()]
+            line = f"{declare(node.outputs)} = {node.primitive}({', '.join(words)})"
+            lines.append("  " + line.replace("\n", "\n    "))
+        return "\n".join([*lines, f"  return {', '.join(use(self.outputs))}"])
+
+
+class GraphBuilder:
+    """Collects nodes in order, working out the type of each result."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+
+    def add(
+        self, primitive: Primitive, inputs: Sequence[Atom], params: Mapping[str, Any]
+    ) -> Sequence[Atom]:
+        types = primitive.result_types([atom.type for atom in inputs], params)
+        node = Node(primitive, tuple(inputs), params, tuple(map(Variable, types)))
+        self.nodes.append(node)
+        return node.outputs
+
+    def emit(self, primitive: Primitive, *inputs: Atom, **params: Any) -> Atom:
+        """Add a node that has one result."""
+        (output,) = self.add(primitive, inputs, params)
+        return output
+
+    def finish(self, inputs: Iterable[Variable], outputs: Iterable[Atom]) -> Graph:
+        """Return the graph, less the nodes that no output depends on."""
+        results = tuple(outputs)
+        live = set(results)
+        kept = []
+        for node in reversed(self.nodes):
+            if not live.isdisjoint(node.outputs):
+                live.update(node.inputs)
+                kept.append(node)
+        return Graph(tuple(inputs), tuple(reversed(kept)), results)
+
+
+def replay(
+    graph: Graph,
+    arguments: Sequence[Any],
+    apply: Callable[[Primitive, list[Any], Mapping[str, Any]], Sequence[Any]],
+    literal: Callable[[Literal], Any] = lambda atom: atom,
+) -> list[Any]:
+    """Run a graph on values of any kind, with `apply` giving each primitive its meaning."""
+    values: dict[Atom, Any] = dict(zip(graph.inputs, arguments, strict=True))
+
+    def read(atoms: Iterable[Atom]) -> list[Any]:
+        return [literal(atom) if isinstance(atom, Literal) else values[atom] for atom in atoms]
+
+    for node, dead in zip(graph.nodes, last_uses(graph), strict=True):
+        results = apply(node.primitive, read(node.inputs), node.params)
+        values.update(zip(node.outputs, results, strict=True))
+        for variable in dead:
+            del values[variable]
+    return read(graph.outputs)
+
+
+def last_uses(graph: Graph) -> list[list[Variable]]:
+    """List, for each node, the variables that nothing reads after it."""
+    seen = set(graph.outputs)
+    dead = []
+    for node in reversed(graph.nodes):
+        fresh = [a for a in dict.fromkeys(node.inputs) if isinstance(a, Variable) and a not in seen]
+        seen.update(fresh)
+        dead.append(fresh)
+    return dead[::-1]
+
+
+def rewrite(graph: Graph, builder: GraphBuilder) -> Graph:
+    """Pass every node through `builder.add`, which may replace it."""
+    return builder.finish(graph.inputs, replay(graph, graph.inputs, builder.add))

@@ -1,0 +1,109 @@
+"""NumPy's array methods, each a call of the `afarray.numpy` function with the same arguments."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from afarray.core.late import LateModule
+from afarray.core.operators import Operators
+
+if TYPE_CHECKING:
+    import afarray.numpy as _xp
+    from afarray.core.array import Array
+else:
+    _xp = LateModule("afarray.numpy")
+
+
+class Methods(Operators):
+    """A base of Array."""
+
+    __slots__ = ()
+
+    @property
+    def T(self) -> Array:
+        return _xp.transpose(self)
+
+    @property
+    def mT(self) -> Array:
+        return _xp.matrix_transpose(self)
+
+    @property
+    def real(self) -> Array:
+        return _xp.real(self)
+
+    @property
+    def imag(self) -> Array:
+        return _xp.imag(self)
+
+    def astype(self, dtype: Any, copy: bool = True, device: Any = None) -> Array:
+        return _xp.astype(self, dtype, copy=copy, device=device)
+
+    def reshape(self, *shape: Any, order: str = "C") -> Array:
+        return _xp.reshape(self, shape[0] if len(shape) == 1 else shape, order)
+
+    def transpose(self, *axes: Any) -> Array:
+        one_sequence = len(axes) == 1 and not isinstance(axes[0], int)
+        return _xp.transpose(self, axes[0] if one_sequence else axes or None)
+
+    def flatten(self, order: str = "C") -> Array:
+        return _xp.ravel(self, order)
+
+    def all(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.all(self, *args, **kwargs)
+
+    def any(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.any(self, *args, **kwargs)
+
+    def argmax(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.argmax(self, *args, **kwargs)
+
+    def argmin(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.argmin(self, *args, **kwargs)
+
+    def clip(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.clip(self, *args, **kwargs)
+
+    def conj(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.conj(self, *args, **kwargs)
+
+    def conjugate(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.conjugate(self, *args, **kwargs)
+
+    def copy(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.copy(self, *args, **kwargs)
+
+    def dot(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.dot(self, *args, **kwargs)
+
+    def max(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.max(self, *args, **kwargs)
+
+    def mean(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.mean(self, *args, **kwargs)
+
+    def min(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.min(self, *args, **kwargs)
+
+    def prod(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.prod(self, *args, **kwargs)
+
+    def ravel(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.ravel(self, *args, **kwargs)
+
+    def round(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.round(self, *args, **kwargs)
+
+    def squeeze(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.squeeze(self, *args, **kwargs)
+
+    def std(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.std(self, *args, **kwargs)
+
+    def sum(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.sum(self, *args, **kwargs)
+
+    def swapaxes(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.swapaxes(self, *args, **kwargs)
+
+    def var(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.var(self, *args, **kwargs)

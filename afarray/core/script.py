@@ -1,0 +1,51 @@
+"""Builds straight-line Python functions, so that a cached plan pays for no interpreter loop."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from types import CodeType
+from typing import Any
+
+
+class Script:
+    """A function under construction. Its source holds only names made here, never a value."""
+
+    def __init__(self, parameter_count: int) -> None:
+        self.parameters = [f"p{number}" for number in range(parameter_count)]
+        self._lines: list[str] = []
+        self._globals: dict[str, Any] = {}
+
+    def constant(self, value: object) -> str:
+        name = f"c{len(self._globals)}"
+        self._globals[name] = value
+        return name
+
+    def call(self, function: Callable[..., Any], *arguments: str) -> str:
+        """Add a call, and return the name of its result."""
+        name = f"v{len(self._lines)}"
+        self._lines.append(f"{name} = {self.constant(function)}({', '.join(arguments)})")
+        return name
+
+    def call_many(self, count: int, function: Callable[..., Any], *arguments: str) -> list[str]:
+        """Add a call that returns a sequence, and return a name for each of its items."""
+        names = [f"v{len(self._lines)}_{number}" for number in range(count)]
+        call = f"{self.constant(function)}({', '.join(arguments)})"
+        self._lines.append(f"[{', '.join(names)}] = {call}")
+        return names
+
+    def release(self, names: Iterable[str]) -> None:
+        """Drop the results among `names`, so that their memory is free for the next call."""
+        self._lines.extend(f"del {name}" for name in names if name.startswith("v"))
+
+    def finish(self, results: Sequence[str]) -> Callable[..., Any]:
+        """Return the function, which gives a tuple of `results`."""
+        lines = [*self._lines, f"return ({''.join(f'{name}, ' for name in results)})"]
+        source = f"def run({', '.join(self.parameters)}):\n    " + "\n    ".join(lines)
+        exec(_compile(source), self._globals)
+        return self._globals.pop("run")
+
+
+@functools.lru_cache(maxsize=512)
+def _compile(source: str) -> CodeType:
+    return compile(source, "<afarray plan>", "exec")

@@ -1,0 +1,70 @@
+"""The two kinds of Array that hold no device buffer: host constants and tracers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from afarray.core.array import Array
+from afarray.core.errors import TracerError
+from afarray.core.late import LateModule
+from afarray.core.trace import is_running
+
+if TYPE_CHECKING:
+    from afarray.dispatch import active as _active
+    from afarray.dispatch.library import Device
+else:
+    _active = LateModule("afarray.dispatch.active")
+
+
+class Constant(Array):
+    """Host data on its way into a computation. It belongs to no library, so any may use it.
+
+    `_data` is a NumPy array or scalar. A weak constant keeps its Python scalar, so that it is
+    rounded only once, to the dtype it meets.
+    """
+
+    __slots__ = ()
+
+    @property
+    def device(self) -> Device:
+        return _active.current_device()
+
+    def _to_host(self) -> np.ndarray:
+        return np.asarray(self._data, self.dtype)
+
+
+class Tracer(Array):
+    """Stands for an array inside a transformation. `_owner` is its trace; `_data` is the trace's."""
+
+    __slots__ = ()
+
+    @property
+    def device(self) -> Device:
+        return self._owner.device
+
+    def _to_host(self) -> NoReturn:
+        self.check_alive()
+        raise TracerError(
+            f"the value of a traced {self._type} is not known while {self._owner.name} traces the "
+            "function, so it cannot decide a Python `if`, give a shape or become a NumPy array. "
+            "Use xp.where for a choice between values, or make the argument it comes from static "
+            "with static_argnums"
+        )
+
+    def check_alive(self) -> None:
+        if not is_running(self._owner):
+            raise TracerError(
+                f"a traced {self._type} escaped from {self._owner.name}: it was kept in a global, "
+                "an attribute or another thread and used outside the traced function. Return it "
+                "from the function instead"
+            )
+
+    def __reduce__(self) -> Any:
+        self._to_host()
+
+    def __repr__(self) -> str:
+        return f"Traced({self._type})"
+
+    __str__ = __repr__

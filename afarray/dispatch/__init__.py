@@ -1,0 +1,1 @@
+"""The unified dispatcher: backend libraries, their devices, and who is active."""

@@ -1,0 +1,83 @@
+"""A loaded backend library and its devices, as the dispatcher and users see them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, SupportsIndex
+
+from afarray.core.backend import Backend
+from afarray.core.cache import BoundedCache
+from afarray.core.dtypes import SINGLE_PRECISION, DType
+from afarray.core.errors import AfError, ErrorCode
+from afarray.dispatch.contract import BackendDevice
+
+_PLANS_PER_DEVICE = 4096
+
+
+class Library:
+    """One load of a backend library. `index` is its slot, or None for a built-in."""
+
+    def __init__(
+        self,
+        kind: Backend,
+        path: Path,
+        drivers: Sequence[BackendDevice] = (),
+        reason: str = "",
+    ) -> None:
+        self.kind = kind
+        self.path = path
+        self.index: int | None = None
+        self.reason = reason  # why it has no device
+        self.devices = tuple(Device(self, number, driver) for number, driver in enumerate(drivers))
+
+    @property
+    def label(self) -> str:
+        return str(self.kind) if self.index is None else f"library{self.index}"
+
+    def device(self, number: SupportsIndex) -> Device:
+        number = operator.index(number)
+        if not 0 <= number < len(self.devices):
+            choices = ", ".join(f"{device.id} ({device.name})" for device in self.devices)
+            raise AfError(ErrorCode.DEVICE, f"{self} has no device {number}; it has {choices}")
+        return self.devices[number]
+
+    def __str__(self) -> str:
+        if self.index is None:
+            return self.label
+        return f"library {self.index} ({self.kind}, {self.path})"
+
+
+class Device:
+    """A device of one loaded library. Obtain them from `devices()` or `x.device`."""
+
+    def __init__(self, library: Library, number: int, driver: BackendDevice) -> None:
+        self.id = number
+        self.name = driver.name
+        self.backend = library.kind
+        self.capabilities = driver.capabilities
+        self._library = library
+        self._driver = driver
+        self._plans: BoundedCache[Any] = BoundedCache(_PLANS_PER_DEVICE)
+
+    def _narrow(self, dtype: DType) -> DType:
+        """Return what stands in for a dtype that a default or a promotion chose."""
+        return dtype if self.capabilities.float64 else SINGLE_PRECISION.get(dtype, dtype)
+
+    def _require(self, dtype: DType) -> None:
+        if self._narrow(dtype) != dtype:
+            raise AfError(
+                ErrorCode.NO_FLOAT64,
+                f"{self} ({self.name}) has no {dtype}; convert the data to {self._narrow(dtype)} "
+                "or use another device",
+            )
+
+    def __deepcopy__(self, memo: object) -> Device:
+        return self
+
+    def __str__(self) -> str:
+        return f"{self._library.label}:{self.id}"
+
+    def __repr__(self) -> str:
+        return f"Device({self}, {self.name!r})"

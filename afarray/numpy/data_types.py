@@ -1,0 +1,101 @@
+"""Dtypes, and the functions that convert between and describe them."""
+
+from __future__ import annotations
+
+import builtins
+import warnings
+from typing import Any
+
+import numpy as np
+
+from afarray.core.array import Array, ArrayLike
+from afarray.core.dtypes import DType, as_dtype
+from afarray.numpy.arguments import DTypeLike, chosen_dtype, narrow
+from afarray.numpy.creation import asarray
+from afarray.runtime.operands import as_operand
+
+
+class ScalarType:
+    """Names a dtype wherever NumPy or afarray takes one. Calling it casts, as in JAX."""
+
+    def __init__(self, name: str) -> None:
+        self.dtype = np.dtype(name)
+        self.__name__ = name
+
+    def __call__(self, value: ArrayLike = 0) -> Array:
+        return asarray(value, self.dtype)
+
+    def __eq__(self, other: object) -> builtins.bool:
+        is_dtype = isinstance(other, ScalarType | np.dtype | type | str)
+        return is_dtype and self.dtype == other
+
+    def __hash__(self) -> int:
+        return hash(self.dtype)
+
+    def __repr__(self) -> str:
+        return f"afarray.numpy.{self.__name__}"
+
+
+bool = bool_ = ScalarType("bool")
+int8 = ScalarType("int8")
+int16 = ScalarType("int16")
+int32 = ScalarType("int32")
+int64 = ScalarType("int64")
+uint8 = ScalarType("uint8")
+uint16 = ScalarType("uint16")
+uint32 = ScalarType("uint32")
+uint64 = ScalarType("uint64")
+float16 = ScalarType("float16")
+float32 = ScalarType("float32")
+float64 = ScalarType("float64")
+complex64 = ScalarType("complex64")
+complex128 = ScalarType("complex128")
+
+
+def astype(
+    x: ArrayLike, dtype: DTypeLike, /, *, copy: builtins.bool = True, device: Any = None
+) -> Array:
+    """Cast to a dtype. Integers wrap, and floats are cut towards zero."""
+    source, target = as_operand(x), chosen_dtype(dtype)
+    if source.dtype.kind == "c" and target.kind not in "bc":
+        warnings.warn(
+            "Casting complex values to real discards the imaginary part",
+            np.exceptions.ComplexWarning,
+            stacklevel=2,
+        )
+    if source.weak_type:
+        source = asarray(source)
+    return asarray(source, target, device=device, copy=copy or None)
+
+
+def _dtype_of(value: Any) -> DType:
+    return value.dtype if isinstance(value, Array | np.ndarray) else np.dtype(value)
+
+
+def result_type(*arrays_and_dtypes: Any) -> DType:
+    """Return the dtype that an operation on these arrays, dtypes and scalars has."""
+    entries = [
+        (x.dtype.type(0).item() if x.weak_type else x.dtype) if isinstance(x, Array) else x
+        for x in arrays_and_dtypes
+    ]
+    return narrow(as_dtype(np.result_type(*entries)))
+
+
+def promote_types(a: DTypeLike, b: DTypeLike) -> DType:
+    """Return the smallest dtype that both can be cast to safely."""
+    return narrow(as_dtype(np.promote_types(a, b)))
+
+
+def can_cast(from_: Any, to: DTypeLike, casting: Any = "safe") -> builtins.bool:
+    """Tell whether a dtype, or an array's, can be cast to another under a casting rule."""
+    return np.can_cast(_dtype_of(from_), to, casting)
+
+
+def finfo(dtype: Any, /) -> np.finfo[Any]:
+    """Return the limits of a floating-point dtype, or of an array's."""
+    return np.finfo(_dtype_of(dtype))
+
+
+def iinfo(dtype: Any, /) -> np.iinfo[Any]:
+    """Return the limits of an integer dtype, or of an array's."""
+    return np.iinfo(_dtype_of(dtype))

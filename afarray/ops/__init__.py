@@ -1,0 +1,1 @@
+"""Declarations of the primitives, with their type rules."""

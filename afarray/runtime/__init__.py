@@ -1,0 +1,1 @@
+"""Turns calls into graphs, hands them to devices, and caches the result."""

@@ -1,0 +1,36 @@
+"""Reports and releases device memory."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from afarray.core.array import Array
+from afarray.dispatch.active import active_device
+from afarray.dispatch.library import Device
+
+
+class MemoryInfo(NamedTuple):
+    """Bytes of one device's memory."""
+
+    in_use: int
+    pooled: int
+
+
+def memory_info() -> MemoryInfo:
+    """Return the bytes that arrays hold on the active device, and those kept for reuse."""
+    device = active_device()
+    return MemoryInfo(*device._driver.memory_usage(_live_buffers(device)))
+
+
+def device_gc() -> None:
+    """Give the pooled memory of the active library's devices back to the system."""
+    for device in active_device()._library.devices:
+        device._driver.release_memory()
+
+
+def _live_buffers(device: Device) -> Iterator[Any]:
+    arrays = (item for item in gc.get_objects() if type(item) is Array)
+    owned = (array for array in arrays if getattr(array, "_owner", None) is device)
+    yield from {id(array._data): array._data for array in owned}.values()

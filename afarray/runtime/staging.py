@@ -1,0 +1,72 @@
+"""Records what a Python function does to its arguments as a graph."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from afarray.core.array import Array
+from afarray.core.graph import Atom, Graph, GraphBuilder, Literal, Variable
+from afarray.core.primitive import Primitive
+from afarray.core.pytree import Structure, flatten
+from afarray.core.trace import Trace, using_trace
+from afarray.core.types import ArrayType
+from afarray.core.value import Constant, Tracer
+from afarray.dispatch.library import Device
+from afarray.runtime.operands import as_operand
+
+
+class Staged(NamedTuple):
+    """A traced function. The graph's inputs are the function's, then one per captured array."""
+
+    graph: Graph
+    captured: tuple[Array, ...]
+    structure: Structure  # of the result
+
+
+class GraphTrace(Trace):
+    """Adds a node for each primitive. Its tracers hold the graph's atoms."""
+
+    def __init__(self, name: str, device: Device) -> None:
+        super().__init__(name, device)
+        self.builder = GraphBuilder()
+        self._captured: dict[tuple[int, ArrayType], tuple[Array, Variable]] = {}
+
+    def tracer(self, atom: Atom) -> Tracer:
+        return Tracer._make(atom.type, atom, self)
+
+    def atom(self, value: Array) -> Atom:
+        """Return the atom for a value, making a hidden input of one from outside."""
+        if value._owner is self:
+            return value._data
+        if isinstance(value, Tracer):
+            value.check_alive()
+        elif isinstance(value, Constant) and not value.ndim:
+            return Literal(value._data, value.dtype, value.weak_type)
+        key = (id(value._data), value._type)
+        if key not in self._captured:
+            self._captured[key] = (copy.copy(value), Variable(value._type))
+        return self._captured[key][1]
+
+    def process(
+        self, primitive: Primitive, operands: Sequence[Array], params: Mapping[str, Any]
+    ) -> list[Array]:
+        outputs = self.builder.add(primitive, [self.atom(x) for x in operands], params)
+        return [self.tracer(output) for output in outputs]
+
+    def finish(self, inputs: Sequence[Variable], result: Any) -> Staged:
+        leaves, structure = flatten(result)
+        outputs = [self.atom(as_operand(leaf)) for leaf in leaves]
+        hidden = self._captured.values()
+        graph = self.builder.finish([*inputs, *(variable for _, variable in hidden)], outputs)
+        return Staged(graph, tuple(array for array, _ in hidden), structure)
+
+
+def stage(
+    function: Callable[..., Any], inputs: Sequence[Variable], device: Device, name: str
+) -> Staged:
+    """Call `function` with a tracer for each input. `name` says who traces, in error messages."""
+    trace = GraphTrace(name, device)
+    with using_trace(trace):
+        return trace.finish(inputs, function(*map(trace.tracer, inputs)))

@@ -1,0 +1,1 @@
+"""Programs built on the public API: reports, comparisons and the demo."""

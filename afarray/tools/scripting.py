@@ -1,0 +1,113 @@
+"""ArrayFire's scripting helpers."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+import threading
+from typing import Any
+
+import numpy as np
+
+from afarray.core.array import Array, ArrayLike
+from afarray.core.dtypes import FLOAT32, FLOAT64, UINT64, DType, as_dtype, real_dtype
+from afarray.core.errors import TracerError
+from afarray.core.trace import tracing
+from afarray.core.types import Shape
+from afarray.dispatch.active import active_device
+from afarray.numpy import creation, elementwise
+from afarray.numpy.arguments import DTypeLike, as_shape
+from afarray.ops import elementwise as ops
+from afarray.ops.movement import iota
+from afarray.runtime.bind import apply, broadcast, convert, reshape
+from afarray.runtime.eager import staged
+from afarray.runtime.transfer import from_host
+
+
+class _Generators(threading.local):
+    generator: np.random.Generator | None = None
+    seeded = False
+
+
+_thread = _Generators()
+
+
+def _forget_unseeded() -> None:
+    if not _thread.seeded:
+        _thread.generator = None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_unseeded)
+
+
+def set_seed(seed: int) -> None:
+    """Restart this thread's `randu` and `randn` from a seed."""
+    _thread.generator = np.random.Generator(np.random.SFC64(operator.index(seed)))
+    _thread.seeded = True
+
+
+def randu(*shape: Any, dtype: DTypeLike = FLOAT32) -> Array:
+    """Draw uniformly: floats from 0 up to 1, and integers from their whole range.
+
+    Each thread has its own generator. One seed may give other values on another backend.
+    """
+    return _draw(_as_shape(shape), as_dtype(dtype), normal=False)
+
+
+def randn(*shape: Any, dtype: DTypeLike = FLOAT32) -> Array:
+    """Draw from the standard normal distribution, with the generator of `randu`."""
+    if as_dtype(dtype).kind not in "fc":
+        raise TypeError(f"randn draws floating-point numbers, not {as_dtype(dtype)}")
+    return _draw(_as_shape(shape), as_dtype(dtype), normal=True)
+
+
+def constant(value: ArrayLike, *shape: Any, dtype: DTypeLike = FLOAT32) -> Array:
+    """Return an array filled with a value."""
+    return creation.full(_as_shape(shape), value, dtype)
+
+
+def _as_shape(shape: tuple[Any, ...]) -> Shape:
+    return as_shape(shape[0] if len(shape) == 1 else shape)
+
+
+def _draw(shape: Shape, dtype: DType, normal: bool) -> Array:
+    if tracing.trace is not None:
+        raise TracerError(
+            f"randu and randn keep state, so {tracing.trace.name} would repeat one draw for ever; "
+            "draw outside and pass the array in"
+        )
+    generator = _thread.generator
+    if generator is None:
+        generator = _thread.generator = np.random.Generator(np.random.SFC64())
+    device = active_device()
+    if device.capabilities.host_memory and dtype in (FLOAT32, FLOAT64):
+        draw = generator.standard_normal if normal else generator.random
+        return from_host(np.asarray(draw(shape, dtype)), device)
+    return _from_key(np.uint64(generator.bit_generator.random_raw()), shape, dtype, normal)
+
+
+@staged("key")
+def _from_key(key: Array, shape: Shape, dtype: DType, normal: bool) -> Array:
+    size = math.prod(shape)
+    counter = reshape(apply(iota, size=size, dtype=UINT64), shape)
+
+    def bits(stream: int) -> Array:
+        return apply(ops.threefry, broadcast(key, shape), counter + stream * size)
+
+    def uniform(stream: int, real: DType) -> Array:
+        digits = np.finfo(real).nmant + 1
+        return convert(bits(stream) >> (64 - digits), real) * 2.0**-digits
+
+    if dtype.kind not in "fc":
+        return convert(bits(0) & 1 if dtype.kind == "b" else bits(0), dtype)
+    real = real_dtype(dtype)
+    if normal:  # Box and Muller's pair, of which a real result uses one
+        real = np.promote_types(real, FLOAT32)
+        radius = elementwise.sqrt(-2 * elementwise.log1p(-uniform(0, real)))
+        angle = 2 * math.pi * uniform(1, real)
+        parts = radius * elementwise.cos(angle), radius * elementwise.sin(angle)
+    else:
+        parts = uniform(0, real), uniform(1, real)
+    return apply(ops.make_complex, *parts) if dtype.kind == "c" else convert(parts[0], dtype)

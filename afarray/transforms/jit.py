@@ -1,0 +1,193 @@
+"""`jit`, which compiles a function into fused kernels, and `explain`, which reports on them."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import operator
+import types
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
+
+from afarray.core.array import Array
+from afarray.core.cache import BoundedCache
+from afarray.core.explanation import Explanation
+from afarray.core.graph import Variable
+from afarray.core.pytree import flatten
+from afarray.core.trace import tracing
+from afarray.core.value import Tracer
+from afarray.dispatch.active import current_device, thread
+from afarray.ops.control import call
+from afarray.runtime.bind import bind
+from afarray.runtime.operands import as_operand, freeze, inspect_operands
+from afarray.runtime.plan import Plan, lower, make_plan
+from afarray.runtime.staging import Staged, stage
+
+_SIGNATURES_PER_FUNCTION = 256
+
+
+class _Call(NamedTuple):
+    """One call, split into its array leaves and everything else."""
+
+    leaves: list[Any]
+    key: Hashable  # of everything else
+    function: Callable[..., Any]  # of the leaves
+
+
+class Jitted:
+    """A function that is traced and compiled once for each signature and device."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        static_argnums: int | Iterable[int] | None,
+        static_argnames: str | Iterable[str] | None,
+    ) -> None:
+        if not callable(function):
+            raise TypeError(f"jit takes a function, not a {type(function).__name__}")
+        functools.update_wrapper(self, function, updated=())
+        self._function = function
+        self._label = f"jit({getattr(function, '__name__', 'function')})"
+        self._static = _static_places(function, static_argnums, static_argnames)
+        self._plans: BoundedCache[Plan] = BoundedCache(_SIGNATURES_PER_FUNCTION)
+        self._graphs: BoundedCache[Staged] = BoundedCache(_SIGNATURES_PER_FUNCTION)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if tracing.trace is not None:
+            return self._call_traced(self._split(args, kwargs))
+        if not kwargs:  # the common call, with nothing but arrays of the active device
+            device = thread.selection.device
+            key: list[Any] = [device, None]
+            data = []
+            for x in args:
+                if type(x) is not Array or x._owner is not device:
+                    break
+                key.append(x._type)
+                data.append(x._data)
+            else:
+                plan = self._plans.get(tuple(key))
+                if plan is not None:
+                    return plan.finish(plan.run(*data))
+        return self._call_eagerly(self._split(args, kwargs))
+
+    def _call_eagerly(self, split: _Call) -> Any:
+        device, keys, data = inspect_operands(split.leaves)
+        plan = self._plans.obtain(
+            (device, split.key, *keys),
+            lambda: make_plan(split.function, keys, device, self._label, optimise=True),
+        )
+        return plan.finish(plan.run(*data))
+
+    def _call_traced(self, split: _Call) -> Any:
+        device = current_device()
+        operands = [as_operand(leaf) for leaf in split.leaves]
+        key = (device, split.key, *(x._type for x in operands))
+        staged = self._graphs.get(key)
+        if staged is None:
+            inputs = [Variable(x._type) for x in operands]
+            staged = fresh = stage(split.function, inputs, device, self._label)
+            # A tracer that the function closed over belongs to this call alone.
+            if not any(isinstance(x, Tracer) for x in staged.captured):
+                self._graphs.obtain(key, lambda: fresh)
+        results = bind(call, [*operands, *staged.captured], {"graph": staged.graph})
+        return staged.structure.unflatten(results)
+
+    def _split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
+        positional, named = list(args), dict(kwargs)
+        static: dict[Any, Any] = {}
+        for place in self._static:
+            if place in named:
+                static[place] = named.pop(place)
+            elif isinstance(place, int) and -len(args) <= place < len(args):
+                static[place % len(args)], positional[place] = args[place], None
+        for place, value in static.items():
+            try:
+                hash(value)
+            except TypeError:
+                raise TypeError(
+                    f"static argument {place!r} of {self._label} must be hashable, and a "
+                    f"{type(value).__name__} is not; pass a tuple, or make it an ordinary argument"
+                ) from None
+        leaves, structure = flatten((positional, named))
+        for leaf in leaves:
+            if not hasattr(leaf, "__array__") and not isinstance(leaf, int | float | complex):
+                raise TypeError(
+                    f"{self._label} got a {type(leaf).__name__}, which is not an array; name that "
+                    "argument in static_argnums or static_argnames"
+                )
+
+        def function(*values: Array) -> Any:
+            positional, named = structure.unflatten(values)
+            for place, value in static.items():
+                (positional if isinstance(place, int) else named)[place] = value
+            return self._function(*positional, **named)
+
+        plain = not kwargs and len(leaves) == len(args) and all(map(operator.is_, leaves, args))
+        key = None if plain else (structure, *static, *map(freeze, static.values()))
+        return _Call(leaves, key, function)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<{self._label}>"
+
+
+def _static_places(
+    function: Callable[..., Any],
+    numbers: int | Iterable[int] | None,
+    names: str | Iterable[str] | None,
+) -> tuple[int | str, ...]:
+    """List the positions and names of the static parameters: each may be passed either way."""
+    numbers = [numbers] if isinstance(numbers, int) else list(map(operator.index, numbers or ()))
+    names = [names] if isinstance(names, str) else list(names or ())
+    if not numbers and not names:
+        return ()
+    parameters = inspect.signature(function).parameters
+    kinds = [parameter.kind for parameter in parameters.values()]
+    positional = [name for name, p in parameters.items() if p.kind < p.VAR_POSITIONAL]
+    for number in numbers:
+        in_range = -len(positional) <= number < len(positional)
+        if not in_range and inspect.Parameter.VAR_POSITIONAL not in kinds:
+            raise ValueError(
+                f"static_argnums has {number}, but the function takes {len(positional)} "
+                "positional arguments"
+            )
+    for name in names:
+        if name not in parameters and inspect.Parameter.VAR_KEYWORD not in kinds:
+            raise ValueError(f"static_argnames has {name!r}, but the function has no such parameter")
+    both = [(n, name) for n, name in enumerate(positional) if n in numbers or name in names]
+    return tuple(dict.fromkeys([*numbers, *names, *(place for pair in both for place in pair)]))
+
+
+def jit(
+    fun: Callable[..., Any],
+    /,
+    *,
+    static_argnums: int | Iterable[int] | None = None,
+    static_argnames: str | Iterable[str] | None = None,
+) -> Jitted:
+    """Compile a pure function of arrays, or of pytrees of them, into fused kernels.
+
+    The function is traced again for each new combination of shapes, dtypes, device and values of
+    the static arguments.
+
+    >>> @af.jit
+    ... def norm(x):
+    ...     return xp.sqrt(xp.sum(x * x))
+    >>> float(norm(xp.asarray([3.0, 4.0])))
+    5.0
+    """
+    return Jitted(fun, static_argnums, static_argnames)
+
+
+def explain(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
+    """Report what `jit` makes of `fun` for these arguments, without running it.
+
+    Pass a jitted function to give it static arguments.
+    """
+    jitted = fun if isinstance(fun, Jitted) else jit(fun)
+    split = jitted._split(args, kwargs)
+    device, keys, _ = inspect_operands(split.leaves)
+    lowered = lower(split.function, keys, device, jitted._label)
+    return lowered.device._driver.explain(lowered.graph)

@@ -1,0 +1,80 @@
+"""Runs each test that takes `backend` on every backend that this machine has.
+
+`nvrtc` stands in for CUDA where there is no GPU: it computes with NumPy, and compiles every CUDA
+kernel that the test would have run.
+"""
+
+import functools
+import os
+from pathlib import Path
+
+import pytest
+
+import afarray as af
+
+BACKENDS = ("cpu", "opencl", "cuda", "nvrtc")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require", default="", help="backends whose absence fails, comma-separated")
+
+
+def pytest_configure(config):
+    if hasattr(config, "cache"):
+        os.environ.setdefault("AF_CACHE_DIR", str(config.cache.mkdir("afarray")))
+
+
+@functools.cache
+def find_device(name):
+    """Return the device to test a backend on, or the reason why there is none."""
+    try:
+        if name != "nvrtc":
+            return af.devices(name)[0]
+        if af.Backend.CUDA in af.get_available_backends():
+            return "CUDA itself is tested"
+        with af.use_backend("cpu"):
+            af.set_backend_library(af.add_backend_library(Path(__file__).parent / "libraries/nvrtc.py"))
+            return af.devices()[0]
+    except af.AfError as error:
+        return error.args[0]
+
+
+@pytest.fixture
+def need(request):
+    """Return a backend's device, or skip the test; with --require, fail it."""
+
+    def find(name):
+        found = find_device(name)
+        if isinstance(found, str):
+            if name in request.config.getoption("--require").split(","):
+                pytest.fail(f"{name} is required: {found}")
+            pytest.skip(f"{name}: {found}")
+        return found
+
+    return find
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request, need):
+    """The active device, on each backend in turn."""
+    with af.use_backend(need(request.param)) as device:
+        yield device
+
+
+@pytest.fixture(params=BACKENDS[:3])
+def real_backend(request, need):
+    """As `backend`, without the stand-in."""
+    with af.use_backend(need(request.param)) as device:
+        yield device
+
+
+@pytest.fixture(params=["eager", "jit"])
+def mode(request):
+    """A decorator that leaves a function as it is, or jits it."""
+    return af.jit if request.param == "jit" else lambda function: function
+
+
+@pytest.fixture(autouse=True)
+def _start_on_the_cpu():
+    with af.use_backend("cpu"):
+        yield

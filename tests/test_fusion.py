@@ -1,0 +1,117 @@
+"""What the compiler fuses and what it stores, and that the results are right either way."""
+
+import numpy as np
+import pytest
+from support import check, sample
+
+import afarray as af
+import afarray.numpy as xp
+from benchmarks.workloads import WORKLOADS
+
+PLAIN = [name for name, workload in WORKLOADS.items() if workload.plain]
+
+
+class Library:
+    def __init__(self, namespace):
+        self.numpy = namespace
+
+
+def workload(name, size="check"):
+    inputs = WORKLOADS[name].build(af, size)[1]
+    return lambda xp, *args: WORKLOADS[name].build(Library(xp), "check")[0](*args), inputs
+
+
+def explain(program, *inputs):
+    return af.explain(lambda *args: program(xp, *args), *inputs)
+
+
+def softmax(xp, x, axis=-1):
+    e = xp.exp(x - x.max(axis=axis, keepdims=True))
+    return e / e.sum(axis=axis, keepdims=True)
+
+
+@pytest.mark.parametrize("name", PLAIN)
+def test_workloads_are_right(backend, mode, name):
+    program, inputs = workload(name)
+    scale = {"black_scholes": 100, "nbody": 50}.get(name, 1)  # the size of terms that cancel
+    check(program, *inputs, mode=mode, ulps=16, scale=scale)
+
+
+@pytest.mark.parametrize("size", ["check", "cpu"])
+@pytest.mark.parametrize("name", ["gelu", "black_scholes", "softmax", "layer_norm", "nbody", "nearest_centre"])
+def test_workloads_are_one_kernel_with_no_temporary(backend, name, size):
+    program, inputs = workload(name, size)
+    report = explain(program, *inputs)
+    assert len(report.kernels) == 1
+    assert report.buffers == report.library_calls == report.copies == report.host_work == ()
+    assert "af_kernel" in report.kernels[0].source
+
+
+def test_sibling_reductions_read_their_operand_once(backend):
+    program, inputs = workload("column_moments", "cpu")
+    partial, final = explain(program, *inputs).kernels
+    assert (len(partial.reads), len(partial.writes), len(final.writes)) == (1, 3, 3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((300, 1000), 1), ((20, 9001), 1), ((2, 70_000), 1), ((700, 3), 1), ((300, 200), 0), ((50,), 0)],
+    ids=str,
+)
+def test_rows_in_phases(backend, shape, axis):
+    check(lambda xp, x: softmax(xp, x, axis), sample(shape, "float64"), mode=af.jit, ulps=64)
+
+
+PROGRAMS = {
+    "row values as results": lambda xp, x, v: (m := x.max(1), x - m[:, None], xp.sin(x).sum(1) * m),
+    "kept sine": lambda xp, x, v: (s := xp.sin(x * 3)) / (s * s).sum(1, keepdims=True),
+    "rows and columns": lambda xp, x, v: x - x.mean(0) - x.mean(1)[:, None] + x.mean(),
+    "row against a block": lambda xp, x, v: x.sum(1)[:, None, None] * x[:9, :7].T[None],
+    "nested": lambda xp, x, v: softmax(xp, ((x[:, None, :40] - x[None, :30, :40]) ** 2).sum(-1) / 99),
+    "long inner": lambda xp, x, v: ((x[:, None] - x[None, :10]) ** 2).sum(-1).argmin(1),
+    "all pairs": lambda xp, x, v: xp.exp(-((x[:, :1] - v) ** 2)).sum(),
+    "shared and transposed": lambda xp, x, v: (e := xp.exp(x[:90]), e + e.T, e.reshape(-1)[::7]),
+    "through a product": lambda xp, x, v: (h := xp.tanh(x + v), softmax(xp, h @ h.T / 9), h * 2),
+    "joined reductions": lambda xp, x, v: xp.concatenate([x.sum(0), x.min(1), v]) * 2,
+    "repeated results": lambda xp, x, v: (x, y := v + 1, y, y.reshape(9, 10), xp.asarray(1.0)),
+    "normalised often": lambda xp, x, v: [x := softmax(xp, x * 9) for _ in range(7)][-1],
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_mixed_programs(backend, name):
+    x, v = sample((120, 90), "float64"), sample(90, "float64", seed=1)
+    check(PROGRAMS[name], x, v, mode=af.jit, ulps=256, scale=1)
+
+
+def test_chained_stencils_do_not_multiply_work(backend):
+    def program(_, u):
+        for _ in range(6):
+            u = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]
+        return u
+
+    u = sample((40, 50), "int64")
+    check(program, u, mode=af.jit)
+    report = explain(program, u)
+    assert all(kernel.source.count("in0[") <= 16 for kernel in report.kernels)
+    assert any("would be computed 3." in reason for reason in report.refusals)
+    assert "fusions refused" in str(report)
+
+
+def test_a_slow_value_is_stored_before_it_is_broadcast(backend):
+    report = af.explain(lambda x, v: x * xp.sin(xp.exp(v)), np.ones((4000, 500)), np.ones(500))
+    assert [buffer.shape for buffer in report.buffers] == [(500,)]
+
+
+def test_more_arrays_than_a_kernel_takes_arguments(backend):
+    arrays = [np.full(3, n) for n in range(300)]
+    check(lambda xp, *arrays: [sum(arrays), xp.stack(arrays)], *arrays, mode=af.jit)
+
+
+def test_a_long_chain(backend):
+    def program(_, x):
+        for n in range(1500):
+            x = x ^ n if n % 2 else x + 3
+        return x
+
+    check(program, np.arange(5), mode=af.jit)
