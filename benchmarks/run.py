@@ -45,7 +45,9 @@ def runners(on_gpu: bool) -> Iterator[Runner]:
     for kind in sorted(af.get_available_backends()):
         device = af.devices(kind)[0]
         if device.capabilities.is_cpu != on_gpu and (on_gpu or kind is af.Backend.CPU):
-            yield Runner(f"afarray {kind}", af, af.jit, af.device_put, af.block_until_ready, device=device)
+            yield Runner(
+                f"afarray {kind}", af, af.jit, af.device_put, af.block_until_ready, device=device
+            )
     if not on_gpu:
         yield Runner("NumPy", SimpleNamespace(numpy=np), None, np.asarray, lambda result: result)
     elif importlib.util.find_spec("cupy"):
@@ -62,7 +64,9 @@ def runners(on_gpu: bool) -> Iterator[Runner]:
         jax.config.update("jax_default_matmul_precision", "highest")
         if not on_gpu or jax.default_backend() == "gpu":
             target = jax.devices("gpu" if on_gpu else "cpu")[0]
-            yield Runner("JAX", jax, jax.jit, lambda x: jax.device_put(x, target), jax.block_until_ready)
+            yield Runner(
+                "JAX", jax, jax.jit, lambda x: jax.device_put(x, target), jax.block_until_ready
+            )
 
 
 def measure(runner: Runner, function: Any, inputs: Any) -> tuple[float, list[np.ndarray]]:
@@ -119,7 +123,9 @@ def report(names: list[str], size: Size, everyone: list[Runner]) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
     parser.add_argument("--only", choices=["cpu", "gpu"], help="skip the other kind of device")
     options = parser.parse_args()

@@ -27,7 +27,11 @@ def tails() -> dict[str, tuple[Callable[[Any], Any], tuple[Any, Any], tuple[int,
         # log((1 + s) / (1 - s)) = 2 s + s^3 tail(s^2)
         "log_tail": (series(lambda n: mp.mpf(2) / (2 * n + 3)), (0, ratio), (3, 7)),
         # sin(r) = r + r^3 tail(r^2)
-        "sin_tail": (series(lambda n: -((-1) ** n) / mp.factorial(2 * n + 3)), (0, quarter), (4, 7)),
+        "sin_tail": (
+            series(lambda n: -((-1) ** n) / mp.factorial(2 * n + 3)),
+            (0, quarter),
+            (4, 7),
+        ),
         # cos(r) = 1 - r^2 / 2 + r^4 tail(r^2)
         "cos_tail": (series(lambda n: (-1) ** n / mp.factorial(2 * n + 4)), (0, quarter), (3, 6)),
     }

@@ -33,7 +33,9 @@ def find_device(name):
         if af.Backend.CUDA in af.get_available_backends():
             return "CUDA itself is tested"
         with af.use_backend("cpu"):
-            af.set_backend_library(af.add_backend_library(Path(__file__).parent / "libraries/nvrtc.py"))
+            af.set_backend_library(
+                af.add_backend_library(Path(__file__).parent / "libraries/nvrtc.py")
+            )
             return af.devices()[0]
     except af.AfError as error:
         return error.args[0]

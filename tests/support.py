@@ -27,7 +27,9 @@ def sample(shape, dtype="float32", seed=0):
     if dtype.kind in "iu":
         return np.asarray(random.integers(-9 if dtype.kind == "i" else 0, 10, shape), dtype)
     values = random.uniform(-2, 2, shape)
-    return np.asarray(values + 1j * random.uniform(-2, 2, shape) if dtype.kind == "c" else values, dtype)
+    return np.asarray(
+        values + 1j * random.uniform(-2, 2, shape) if dtype.kind == "c" else values, dtype
+    )
 
 
 def special_values(dtype):
@@ -40,7 +42,21 @@ def special_values(dtype):
         values = [low, low + 1, -7, -2, -1, 0, 1, 2, 3, 7, bits - 1, bits, high - 1, high]
         return np.array([value for value in values if value >= low], dtype)
     limits = np.finfo(dtype)
-    sizes = [0, limits.smallest_subnormal, limits.tiny, 0.1, 0.5, 1, 1.5, 2, 2.5, 3, 100, limits.max, np.inf]
+    sizes = [
+        0,
+        limits.smallest_subnormal,
+        limits.tiny,
+        0.1,
+        0.5,
+        1,
+        1.5,
+        2,
+        2.5,
+        3,
+        100,
+        limits.max,
+        np.inf,
+    ]
     return np.array([*sizes, *(-np.float64(size) for size in sizes), np.nan], dtype)
 
 
@@ -56,7 +72,9 @@ def assert_same(actual, expected, ulps=0, scale=0, label=""):
     absolute = relative * scale + ulps * float(limits.smallest_subnormal)
     wide = np.promote_types(expected.dtype, np.float64)
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose(actual.astype(wide), expected.astype(wide), relative, absolute, err_msg=label)
+        np.testing.assert_allclose(
+            actual.astype(wide), expected.astype(wide), relative, absolute, err_msg=label
+        )
 
 
 def check(program, *inputs, mode=lambda function: function, ulps=0, scale=0):
@@ -73,7 +91,9 @@ def check(program, *inputs, mode=lambda function: function, ulps=0, scale=0):
 
 def run_python(*arguments, cwd=ROOT, **environment):
     """Run Python in a process with none of afarray's settings but those given."""
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("AF_") or k == "AF_CACHE_DIR"}
+    inherited = {
+        k: v for k, v in os.environ.items() if not k.startswith("AF_") or k == "AF_CACHE_DIR"
+    }
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     return subprocess.run(
         [sys.executable, *map(str, arguments)],

@@ -37,7 +37,13 @@ def test_arrays_are_immutable(real_backend):
 
 def test_conversions(real_backend):
     x = xp.asarray([1.5, 0.0])
-    assert (float(x[0]), int(x[0]), bool(x[1]), complex(x[0]), f"{x[0]:.2f}") == (1.5, 1, False, 1.5, "1.50")
+    assert (float(x[0]), int(x[0]), bool(x[1]), complex(x[0]), f"{x[0]:.2f}") == (
+        1.5,
+        1,
+        False,
+        1.5,
+        "1.50",
+    )
     assert [0, 1, 2][xp.asarray(1)] == 1
     assert [item.item() for item in x] == [1.5, 0.0]
     assert 1.5 in x

@@ -13,7 +13,9 @@ def test_kmeans_on_the_digits_matches_numpy(backend):
     points = load_digits().data
     centres = demo.first_centres(points, 10)
     ours = demo.kmeans(demo.jitted_step, af.device_put(points), centres, 20)
-    for result, expected in zip(ours, demo.kmeans(demo.numpy_step, points, centres, 20), strict=True):
+    for result, expected in zip(
+        ours, demo.kmeans(demo.numpy_step, points, centres, 20), strict=True
+    ):
         assert_same(result, expected, ulps=64)
 
 
@@ -24,7 +26,9 @@ def test_kmeans_on_a_photograph_matches_numpy(backend, dtype):
     assert demo.check(points, centres, 5) is None
     if dtype == "float64":
         ours = demo.kmeans(demo.jitted_step, af.device_put(points), centres, 5)
-        for result, expected in zip(ours, demo.kmeans(demo.numpy_step, points, centres, 5), strict=True):
+        for result, expected in zip(
+            ours, demo.kmeans(demo.numpy_step, points, centres, 5), strict=True
+        ):
             assert_same(result, expected, ulps=64)
 
 
@@ -50,7 +54,11 @@ def test_the_demo_runs_on_every_backend_and_says_what_it_skipped(tmp_path):
 
 @pytest.mark.parametrize(
     ("data", "shape"),
-    [(np.arange(5), (5, 1)), (np.ones((4, 5, 3), "uint8"), (20, 3)), (np.eye(2, dtype=bool), (2, 2))],
+    [
+        (np.arange(5), (5, 1)),
+        (np.ones((4, 5, 3), "uint8"), (20, 3)),
+        (np.eye(2, dtype=bool), (2, 2)),
+    ],
 )
 def test_files_of_other_shapes_are_read_as_rows(tmp_path, data, shape):
     np.save(tmp_path / "points.npy", data)

@@ -11,7 +11,16 @@ import afarray as af
 import afarray.numpy as xp
 
 COMPARISONS = "equal not_equal less less_equal greater greater_equal".split()
-EXACT = [*COMPARISONS, "add", "multiply", "maximum", "minimum", "logical_and", "logical_or", "logical_xor"]
+EXACT = [
+    *COMPARISONS,
+    "add",
+    "multiply",
+    "maximum",
+    "minimum",
+    "logical_and",
+    "logical_or",
+    "logical_xor",
+]
 NUMERIC = "subtract floor_divide remainder fmod".split()
 BITWISE = "bitwise_and bitwise_or bitwise_xor".split()
 EXACT_UNARY = "absolute floor ceil trunc isnan isinf isfinite logical_not square".split()
@@ -29,7 +38,9 @@ def pairs(dtype):
 def exact_functions(xp, a, b):
     kind = a.dtype.kind
     binary = EXACT + NUMERIC * (kind != "b") + BITWISE * (kind != "f")
-    binary += ["left_shift", "right_shift"] * (kind in "iu") + ["divide", "copysign"] * (kind == "f")
+    binary += ["left_shift", "right_shift"] * (kind in "iu") + ["divide", "copysign"] * (
+        kind == "f"
+    )
     unary = EXACT_UNARY + ["negative", "positive", "sign"] * (kind != "b")
     unary += ["rint", "signbit", "reciprocal"] if kind == "f" else ["invert"]
     return [getattr(xp, name)(a, b) for name in binary] + [getattr(xp, name)(a) for name in unary]
@@ -111,7 +122,9 @@ def test_casts(backend, source):
 
 
 def test_float64_rounds_once_on_its_way_to_float16(backend):
-    x = np.array([1 + 2**-11 + 2**-40, 1 + 2**-11, 1 + 3 * 2**-11 - 2**-40, 2**-25 + 2**-60, 65519.999])
+    x = np.array(
+        [1 + 2**-11 + 2**-40, 1 + 2**-11, 1 + 3 * 2**-11 - 2**-40, 2**-25 + 2**-60, 65519.999]
+    )
     check(lambda xp, x: x.astype("float16"), x, mode=af.jit)
 
 
@@ -120,9 +133,18 @@ def test_every_float16_survives_a_kernel(backend):
     check(lambda xp, x: [-x, x.astype("float32"), x * 0.5], x, mode=af.jit)
 
 
-@pytest.mark.parametrize("name", ["add", "divide", "floor_divide", "less", "bitwise_and", "atan2", "power"])
+@pytest.mark.parametrize(
+    "name", ["add", "divide", "floor_divide", "less", "bitwise_and", "atan2", "power"]
+)
 def test_promotion_of_every_pair_is_numpys(name):
-    operands = [np.ones(2, dtype) for dtype in DTYPES] + [True, 3, 2.5, 1j, np.float32(2), np.int8(1)]
+    operands = [np.ones(2, dtype) for dtype in DTYPES] + [
+        True,
+        3,
+        2.5,
+        1j,
+        np.float32(2),
+        np.int8(1),
+    ]
     for a, b in itertools.product(operands, repeat=2):
         try:
             expected = getattr(np, name)(a, b)
@@ -135,7 +157,9 @@ def test_promotion_of_every_pair_is_numpys(name):
 
 def test_python_scalars_are_weak(backend, mode):
     x = sample(5)
-    check(lambda xp, x, a, n: [x * a + n, 1 - x, x / (a + 1)], x, 0.1, 3, mode=mode, ulps=2, scale=1)
+    check(
+        lambda xp, x, a, n: [x * a + n, 1 - x, x / (a + 1)], x, 0.1, 3, mode=mode, ulps=2, scale=1
+    )
     assert mode(lambda x: x / xp.sqrt(64))(x).dtype == np.float32
     assert mode(lambda x: x * xp.asarray(2.0))(x).dtype == np.float64
 
@@ -159,7 +183,9 @@ def test_broadcasting_where_clip_and_round(backend, mode):
 
 def test_operators_work_from_either_side():
     a, b = sample(4, "int32") + 20, sample(4, "uint8", seed=1) % 3 + 1
-    names = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift eq ne lt le gt ge matmul"
+    names = (
+        "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift eq ne lt le gt ge matmul"
+    )
     for function in [divmod, *(getattr(operator, name) for name in names.split())]:
         for left, right in ((xp.asarray(a), b), (a, xp.asarray(b)), (xp.asarray(a), b.tolist())):
             check(lambda _, x, y, f=function: f(x, y), a, b)

@@ -38,7 +38,9 @@ def test_workloads_are_right(backend, mode, name):
 
 
 @pytest.mark.parametrize("size", ["check", "cpu"])
-@pytest.mark.parametrize("name", ["gelu", "black_scholes", "softmax", "layer_norm", "nbody", "nearest_centre"])
+@pytest.mark.parametrize(
+    "name", ["gelu", "black_scholes", "softmax", "layer_norm", "nbody", "nearest_centre"]
+)
 def test_workloads_are_one_kernel_with_no_temporary(backend, name, size):
     program, inputs = workload(name, size)
     report = explain(program, *inputs)
@@ -55,7 +57,14 @@ def test_sibling_reductions_read_their_operand_once(backend):
 
 @pytest.mark.parametrize(
     ("shape", "axis"),
-    [((300, 1000), 1), ((20, 9001), 1), ((2, 70_000), 1), ((700, 3), 1), ((300, 200), 0), ((50,), 0)],
+    [
+        ((300, 1000), 1),
+        ((20, 9001), 1),
+        ((2, 70_000), 1),
+        ((700, 3), 1),
+        ((300, 200), 0),
+        ((50,), 0),
+    ],
     ids=str,
 )
 def test_rows_in_phases(backend, shape, axis):
@@ -67,7 +76,9 @@ PROGRAMS = {
     "kept sine": lambda xp, x, v: (s := xp.sin(x * 3)) / (s * s).sum(1, keepdims=True),
     "rows and columns": lambda xp, x, v: x - x.mean(0) - x.mean(1)[:, None] + x.mean(),
     "row against a block": lambda xp, x, v: x.sum(1)[:, None, None] * x[:9, :7].T[None],
-    "nested": lambda xp, x, v: softmax(xp, ((x[:, None, :40] - x[None, :30, :40]) ** 2).sum(-1) / 99),
+    "nested": lambda xp, x, v: softmax(
+        xp, ((x[:, None, :40] - x[None, :30, :40]) ** 2).sum(-1) / 99
+    ),
     "long inner": lambda xp, x, v: ((x[:, None] - x[None, :10]) ** 2).sum(-1).argmin(1),
     "all pairs": lambda xp, x, v: xp.exp(-((x[:, :1] - v) ** 2)).sum(),
     "shared and transposed": lambda xp, x, v: (e := xp.exp(x[:90]), e + e.T, e.reshape(-1)[::7]),

@@ -54,7 +54,9 @@ def test_a_list_is_not_mistaken_for_its_array():
     assert [int(function(*args)) for args in ([x], [[x]], [x, None], [x])] == [10, 11, 20, 10]
 
 
-@pytest.mark.parametrize("options", [{"static_argnums": 1}, {"static_argnames": "n"}, {"static_argnums": -1}])
+@pytest.mark.parametrize(
+    "options", [{"static_argnums": 1}, {"static_argnames": "n"}, {"static_argnums": -1}]
+)
 def test_static_arguments_by_position_or_name(options):
     function, traces = counted(lambda x, n: x[:n], **options)
     assert function(xp.arange(5), 2).tolist() == function(xp.arange(5), 2).tolist() == [0, 1]

@@ -21,11 +21,15 @@ SHAPES = [
 
 @pytest.mark.parametrize(("left", "right"), SHAPES, ids=str)
 def test_shapes(backend, mode, left, right):
-    a, b = (sample(shape, "int32", seed).astype("float32") for seed, shape in enumerate((left, right)))
+    a, b = (
+        sample(shape, "int32", seed).astype("float32") for seed, shape in enumerate((left, right))
+    )
     check(lambda _, a, b: a @ b, a, b, mode=mode)
 
 
-@pytest.mark.parametrize("dtype", ["bool", "int8", "int64", "float16", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "int64", "float16", "float64", "complex64", "complex128"]
+)
 def test_dtypes(backend, dtype):
     a, b = sample((33, 20), dtype), sample((20, 65), dtype, seed=1)
     check(lambda _, a, b: a @ b, a, b, mode=af.jit, ulps=4, scale=20)
@@ -44,6 +48,11 @@ def test_views_reach_the_library_without_a_copy(backend):
 
 def test_dot_tensordot_and_outer(backend, mode):
     def program(xp, a, b):
-        return [xp.dot(a, b), a.dot(2), xp.tensordot(a, b, ([2, 0], [1, 0])), xp.outer(a[0], b[0, 0])]
+        return [
+            xp.dot(a, b),
+            a.dot(2),
+            xp.tensordot(a, b, ([2, 0], [1, 0])),
+            xp.outer(a[0], b[0, 0]),
+        ]
 
     check(program, sample((2, 3, 4), "int64"), sample((2, 4, 5), "int64"), mode=mode)

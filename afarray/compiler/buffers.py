@@ -52,7 +52,9 @@ def _can_overwrite(update: Kernel, source: Buffer) -> bool:
         return True
     if any(expr.op in REDUCTION_OPS for expr in expressions):
         return False
-    return turns(store.scope) == 1 or (not store.collides and all(read is written for read in loads))
+    return turns(store.scope) == 1 or (
+        not store.collides and all(read is written for read in loads)
+    )
 
 
 def _copy_kernel(copy: Copy, indices: Indices) -> Kernel:
@@ -64,13 +66,17 @@ def _copy_kernel(copy: Copy, indices: Indices) -> Kernel:
 
 def _renamed(step: Step, merged: dict[Buffer, Buffer], indices: Indices) -> Step:
     if isinstance(step, LibraryCall):
-        views = [view._replace(buffer=merged.get(view.buffer, view.buffer)) for view in step.operands]
+        views = [
+            view._replace(buffer=merged.get(view.buffer, view.buffer)) for view in step.operands
+        ]
         return dataclasses.replace(step, operands=views)
     final: dict[Expr, Expr] = {}
     for expr in step.expressions():
         args = [final[arg] for arg in expr.args]
         if expr.op == "load":
-            final[expr] = indices.make("load", args, expr.dtype, merged.get(expr.detail, expr.detail))
+            final[expr] = indices.make(
+                "load", args, expr.dtype, merged.get(expr.detail, expr.detail)
+            )
         else:
             final[expr] = indices.remake(expr, args)
     stores = [store.rewritten(final, merged.get(store.buffer)) for store in step.stores]

@@ -26,8 +26,8 @@ class Choices:
         self.estimates = estimates
 
     def refusal(self, node: Node, demands: Demands) -> str | None:
-        for draft, elements in demands.items():
-            if reason := self.over_limit(node, draft, len(elements)):
+        for draft, wanted in demands.items():
+            if reason := self.over_limit(node, draft, len(wanted)):
                 return reason
         elements = [element for wanted in demands.values() for element in wanted]
         if any(element.terms > limits.MAX_INDEX_TERMS for element in elements):

@@ -149,7 +149,9 @@ class Decomposer(Simplifier):
         totals = self.reshape(totals, (*before, count - 1, *after))
         carried = self.emit(reductions.cumulate, totals, axis=axis, op=op)
         carried = self.emit(movement.concat, neutral(1), carried, axis=axis)
-        carried = self.broadcast(self.reshape(carried, (*before, count, 1, *after)), blocks.type.shape)
+        carried = self.broadcast(
+            self.reshape(carried, (*before, count, 1, *after)), blocks.type.shape
+        )
         whole = self.emit(elementwise.ELEMENTWISE[op], carried, within)
         return self._part(self.reshape(whole, padded.type.shape), axis, 0, extent)
 

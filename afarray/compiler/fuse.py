@@ -154,7 +154,9 @@ class Fusion:
             return False
         elements = list(demands[draft])
         scope = elements[0].scope
-        if self._shared.get((draft.level, draft.innermost)) is not draft or not draft.has_loop(scope):
+        if self._shared.get((draft.level, draft.innermost)) is not draft or not draft.has_loop(
+            scope
+        ):
             return False
         addresses = [self.lowering.address(x.args, variable.type.shape) for x in elements]
         _, points = self.lowering.nest(tuple(loop.extent for loop in draft.loops[: depth(scope)]))
@@ -190,7 +192,9 @@ class Fusion:
         self._levels[level].append(draft)
         return draft
 
-    def _shared_draft(self, level: int, loops: tuple[Loop, ...], arguments: int, reduces: bool) -> Draft:
+    def _shared_draft(
+        self, level: int, loops: tuple[Loop, ...], arguments: int, reduces: bool
+    ) -> Draft:
         key = (level, loops[-1] if loops else None)
         draft = self._shared.get(key)
         if (

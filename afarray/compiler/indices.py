@@ -166,7 +166,11 @@ class Indices(Expressions):
                 return self.smaller(args[0], expr.detail)
             case "clamp":
                 return self.clamp(args[0], *expr.detail)
-            case "convert" if _is_small_position(args[0]) and expr.dtype in (INT32, FLOAT32, FLOAT64):
+            case "convert" if _is_small_position(args[0]) and expr.dtype in (
+                INT32,
+                FLOAT32,
+                FLOAT64,
+            ):
                 return self.make("position", args[0].args, expr.dtype)
         return self.make(expr.op, args, expr.dtype, expr.detail)
 

@@ -100,7 +100,9 @@ class Lowering(Indices):
         self, whole: Shape, starts: tuple[Atom, ...], window: Shape, steps: Shape, index: Index
     ) -> Index:
         parts = []
-        for extent, start, count, step, part in zip(whole, starts, window, steps, index, strict=True):
+        for extent, start, count, step, part in zip(
+            whole, starts, window, steps, index, strict=True
+        ):
             first = self.clamp(self.element(start, ()), *indexing.start_range(extent, count, step))
             parts.append(self.linear([(first, 1), (part, step)]))
         return tuple(parts)
@@ -134,7 +136,9 @@ class Lowering(Indices):
         loop = self._loop_within(index, x.type.shape[axis])
         term = self.element(x, (*index[:axis], self.linear([(loop, 1)]), *index[axis:]))
         args = (self.number(loop.extent), term)
-        return self.make(node.primitive.name, args, node.output.type.dtype, (node.params["op"], loop))
+        return self.make(
+            node.primitive.name, args, node.output.type.dtype, (node.params["op"], loop)
+        )
 
     def _partial_reduction(self, node: Node, index: Index) -> Expr:
         (x,), axis, chunk = node.inputs, node.params["axis"], node.params["chunk"]

@@ -95,7 +95,9 @@ class Nest:
         if inner := [store for store in kernel.stores if depth(store.scope) > kernel.split]:
             axes = self._merge(kernel.loops[kernel.split :])
             roots = [operand for store in inner for operand in store.operands]
-            body = self._block(roots, kernel.split, len(kernel.loops), phase=len(kernel.loops) == kernel.split + 1)
+            body = self._block(
+                roots, kernel.split, len(kernel.loops), phase=len(kernel.loops) == kernel.split + 1
+            )
             running = [s.value for s in body if isinstance(s, Accumulate)]
             self.body.append(Repeat(axes, None, [*body, *inner], running))
 
@@ -116,7 +118,12 @@ class Nest:
         )
 
     def _block(
-        self, roots: Sequence[Expr], floor: int, ceiling: int, top: bool = False, phase: bool = False
+        self,
+        roots: Sequence[Expr],
+        floor: int,
+        ceiling: int,
+        top: bool = False,
+        phase: bool = False,
     ) -> list[Statement]:
         """Return the statements for the expressions with a scope from `floor` down to `ceiling`.
 
@@ -146,7 +153,9 @@ class Nest:
                 rank[expr] += 1
                 loops[rank[expr]].setdefault((expr.detail[1], expr.args[0]), []).append(expr)
             elif here and expr.op not in INLINE_OPS:
-                values[rank[expr]].append(Accumulate(expr) if expr.op == "running" else Assign(expr))
+                values[rank[expr]].append(
+                    Accumulate(expr) if expr.op == "running" else Assign(expr)
+                )
 
         statements: list[Statement] = []
         for number in sorted({*values, *loops}):
@@ -157,7 +166,9 @@ class Nest:
 
     def _reduction_loop(self, loop: Loop, count: Expr, group: list[Expr], phase: bool) -> Repeat:
         phase = phase and not count.args
-        body = self._block([expr.args[1] for expr in group], loop.depth - 1, loop.depth, phase=phase)
+        body = self._block(
+            [expr.args[1] for expr in group], loop.depth - 1, loop.depth, phase=phase
+        )
         if phase and self._worth_keeping:
             for statement in body:
                 if isinstance(statement, Assign) and self._worth_keeping(statement.value):

@@ -29,7 +29,9 @@ class Simplifier(GraphBuilder):
         key = (primitive, *inputs, *params.items())
         if key not in self._seen:
             replacement = self.replace(primitive, inputs, params)
-            self._seen[key] = self.keep(primitive, inputs, params) if replacement is None else [replacement]
+            self._seen[key] = (
+                self.keep(primitive, inputs, params) if replacement is None else [replacement]
+            )
         return self._seen[key]
 
     def keep(
@@ -69,7 +71,11 @@ class Simplifier(GraphBuilder):
         if primitive is movement.reshape and (source := self.producers.get(first)):
             if source.primitive is movement.reshape:
                 return self.reshape(source.inputs[0], shape)
-        if primitive is elementwise.power and values[1] in _MULTIPLIED_POWERS and dtype.itemsize > 2:
+        if (
+            primitive is elementwise.power
+            and values[1] in _MULTIPLIED_POWERS
+            and dtype.itemsize > 2
+        ):
             return self._multiplied(first, int(values[1].real))
         if primitive is movement.concat:
             pieces = [piece for piece in inputs if piece.type.size]

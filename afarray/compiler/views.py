@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 
 from afarray.compiler.indices import coefficients, dense_strides, offset
@@ -32,7 +33,7 @@ def find_view(
 def batch_stride(shape: Shape, strides: tuple[int, ...]) -> int | None:
     """Return the one stride between the matrices of a stack, if there is one."""
     axes = [pair for pair in zip(shape[:-2], strides, strict=False) if pair[0] > 1]
-    for (_, outer), (extent, inner) in zip(axes, axes[1:], strict=False):
+    for (_, outer), (extent, inner) in itertools.pairwise(axes):
         if outer != extent * inner:
             return None
     return axes[-1][1] if axes else 0

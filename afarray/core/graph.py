@@ -73,7 +73,9 @@ class Graph:
         names: dict[Atom, str] = {}
 
         def declare(variables: Iterable[Variable]) -> str:
-            return ", ".join(f"{names.setdefault(v, f'v{len(names)}')}: {v.type}" for v in variables)
+            return ", ".join(
+                f"{names.setdefault(v, f'v{len(names)}')}: {v.type}" for v in variables
+            )
 
         def use(atoms: Iterable[Atom]) -> list[str]:
             return [names.get(atom) or repr(atom) for atom in atoms]

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import optree
 
 NAMESPACE = "afarray"
-Structure: TypeAlias = optree.PyTreeSpec
+Structure: TypeAlias = Any  # optree's PyTreeSpec, whose own types are too narrow to be of use
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:

@@ -36,7 +36,7 @@ class Constant(Array):
 
 
 class Tracer(Array):
-    """Stands for an array inside a transformation. `_owner` is its trace; `_data` is the trace's."""
+    """An array inside a transformation. `_owner` is its trace; `_data` is the trace's."""
 
     __slots__ = ()
 

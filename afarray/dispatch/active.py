@@ -99,7 +99,9 @@ def _parse(backend: object) -> tuple[Backend, int | None]:
     return as_backend(backend), None
 
 
-def _resolve(backend: BackendLike, number: int | None = None) -> tuple[Library | None, Device | None]:
+def _resolve(
+    backend: BackendLike, number: int | None = None
+) -> tuple[Library | None, Device | None]:
     """Return the library (None for the default) and the device, if any, that a choice names."""
     if isinstance(backend, Device):
         library = backend._library

@@ -48,7 +48,9 @@ def _import(path: Path, package: str) -> ModuleType:
 
     file = path / "__init__.py" if path.is_dir() else path
     if not file.is_file():
-        raise failure("the folder has no __init__.py" if path.is_dir() else "no such file or folder")
+        raise failure(
+            "the folder has no __init__.py" if path.is_dir() else "no such file or folder"
+        )
     # An extension module's entry point is found by the last part of the module's name.
     name = f"{package}.{path.name.partition('.')[0]}"
     spec = importlib.util.spec_from_file_location(name, file)
@@ -70,7 +72,9 @@ def _invalid(path: Path, cause: str) -> AfError:
 
 
 def _check_contract(module: ModuleType, path: Path) -> Backend:
-    missing = [name for name in ("CONTRACT_VERSION", "KIND", "devices") if not hasattr(module, name)]
+    missing = [
+        name for name in ("CONTRACT_VERSION", "KIND", "devices") if not hasattr(module, name)
+    ]
     if missing:
         raise _invalid(path, f"it does not define {', '.join(missing)}")
     if module.CONTRACT_VERSION not in range(1, CONTRACT_VERSION + 1):

@@ -1,16 +1,34 @@
-"""NumPy's functions, for afarray's arrays."""
+"""NumPy's functions, for afarray's arrays. Each chapter lists its own public names."""
 
 from numpy import e, euler_gamma, inf, nan, newaxis, pi
 
 from afarray.core.array import Array as ndarray
+from afarray.numpy import (
+    creation,
+    data_types,
+    elementwise,
+    linear_algebra,
+    logic,
+    manipulation,
+    searching,
+    statistical,
+)
 from afarray.numpy.arguments import broadcast_shapes
-from afarray.numpy.creation import (arange, array, asarray, copy, empty, empty_like, eye, from_dlpack, full, full_like, identity, linspace, meshgrid, ones, ones_like, tril, triu, zeros, zeros_like,)
-from afarray.numpy.data_types import (astype, bool, bool_, can_cast, complex128, complex64, finfo, float16, float32, float64, iinfo, int16, int32, int64, int8, promote_types, result_type, uint16, uint32, uint64, uint8,)
-from afarray.numpy.elementwise import (abs, absolute, acos, acosh, add, arccos, arccosh, arcsin, arcsinh, arctan, arctan2, arctanh, around, asin, asinh, atan, atan2, atanh, bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift, bitwise_xor, cbrt, ceil, clip, conj, conjugate, copysign, cos, cosh, divide, divmod, exp, exp2, expm1, floor, floor_divide, fmod, hypot, imag, invert, left_shift, log, log10, log1p, log2, logaddexp, maximum, minimum, mod, multiply, negative, nextafter, positive, pow, power, real, reciprocal, remainder, right_shift, rint, round, sign, sin, sinh, sqrt, square, subtract, tan, tanh, true_divide, trunc,)
-from afarray.numpy.linear_algebra import (dot, matmul, matrix_transpose, outer, tensordot,)
-from afarray.numpy.logic import (equal, greater, greater_equal, isfinite, isinf, isnan, less, less_equal, logical_and, logical_not, logical_or, logical_xor, not_equal, signbit,)
-from afarray.numpy.manipulation import (broadcast_arrays, broadcast_to, concat, concatenate, expand_dims, flip, hstack, moveaxis, ndim, permute_dims, ravel, reshape, shape, size, squeeze, stack, swapaxes, transpose, vstack,)
-from afarray.numpy.searching import (argmax, argmin, where,)
-from afarray.numpy.statistical import (all, amax, amin, any, max, mean, min, prod, std, sum, var,)
+from afarray.numpy.creation import *
+from afarray.numpy.data_types import *
+from afarray.numpy.elementwise import *
+from afarray.numpy.linear_algebra import *
+from afarray.numpy.logic import *
+from afarray.numpy.manipulation import *
+from afarray.numpy.searching import *
+from afarray.numpy.statistical import *
 
-__all__ = ['abs', 'absolute', 'acos', 'acosh', 'add', 'all', 'amax', 'amin', 'any', 'arange', 'arccos', 'arccosh', 'arcsin', 'arcsinh', 'arctan', 'arctan2', 'arctanh', 'argmax', 'argmin', 'around', 'array', 'asarray', 'asin', 'asinh', 'astype', 'atan', 'atan2', 'atanh', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_not', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'bool', 'bool_', 'broadcast_arrays', 'broadcast_shapes', 'broadcast_to', 'can_cast', 'cbrt', 'ceil', 'clip', 'complex128', 'complex64', 'concat', 'concatenate', 'conj', 'conjugate', 'copy', 'copysign', 'cos', 'cosh', 'divide', 'divmod', 'dot', 'e', 'empty', 'empty_like', 'equal', 'euler_gamma', 'exp', 'exp2', 'expand_dims', 'expm1', 'eye', 'finfo', 'flip', 'float16', 'float32', 'float64', 'floor', 'floor_divide', 'fmod', 'from_dlpack', 'full', 'full_like', 'greater', 'greater_equal', 'hstack', 'hypot', 'identity', 'iinfo', 'imag', 'inf', 'int16', 'int32', 'int64', 'int8', 'invert', 'isfinite', 'isinf', 'isnan', 'left_shift', 'less', 'less_equal', 'linspace', 'log', 'log10', 'log1p', 'log2', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'matmul', 'matrix_transpose', 'max', 'maximum', 'mean', 'meshgrid', 'min', 'minimum', 'mod', 'moveaxis', 'multiply', 'nan', 'ndarray', 'ndim', 'negative', 'newaxis', 'nextafter', 'not_equal', 'ones', 'ones_like', 'outer', 'permute_dims', 'pi', 'positive', 'pow', 'power', 'prod', 'promote_types', 'ravel', 'real', 'reciprocal', 'remainder', 'reshape', 'result_type', 'right_shift', 'rint', 'round', 'shape', 'sign', 'signbit', 'sin', 'sinh', 'size', 'sqrt', 'square', 'squeeze', 'stack', 'std', 'subtract', 'sum', 'swapaxes', 'tan', 'tanh', 'tensordot', 'transpose', 'tril', 'triu', 'true_divide', 'trunc', 'uint16', 'uint32', 'uint64', 'uint8', 'var', 'vstack', 'where', 'zeros', 'zeros_like']
+__all__ = ["broadcast_shapes", "e", "euler_gamma", "inf", "nan", "ndarray", "newaxis", "pi"]
+__all__ += creation.__all__
+__all__ += data_types.__all__
+__all__ += elementwise.__all__
+__all__ += linear_algebra.__all__
+__all__ += logic.__all__
+__all__ += manipulation.__all__
+__all__ += searching.__all__
+__all__ += statistical.__all__

@@ -33,6 +33,28 @@ from afarray.runtime.eager import staged
 from afarray.runtime.operands import as_operand, constant, holds_arrays, host_array
 from afarray.runtime.transfer import from_host, import_dlpack, put
 
+__all__ = [
+    "arange",
+    "array",
+    "asarray",
+    "copy",
+    "empty",
+    "empty_like",
+    "eye",
+    "from_dlpack",
+    "full",
+    "full_like",
+    "identity",
+    "linspace",
+    "meshgrid",
+    "ones",
+    "ones_like",
+    "tril",
+    "triu",
+    "zeros",
+    "zeros_like",
+]
+
 
 def _on(device: Any, make: Callable[..., Any], *arguments: Any) -> Any:
     """Call `make` with the device that a `device=` argument names active."""
@@ -66,13 +88,13 @@ def asarray(
 def _asarray(a: ArrayLike, dtype: DTypeLike, copy: bool | None) -> Array:
     target = None if dtype is None else chosen_dtype(dtype)
     if isinstance(a, Array) and not (isinstance(a, Constant) and tracing.trace is None):
-        if target in (None, a.dtype) and not a.weak_type:
+        if (target is None or target == a.dtype) and not a.weak_type:
             if type(a) is Array:
                 check_owner(a._owner, None)
             return copying.copy(a) if copy else a
         if copy is False:
             raise ValueError(f"converting {a.dtype} to {target} needs a copy, but copy is False")
-        return _convert(a, target or a.dtype)
+        return _convert(a, a.dtype if target is None else target)
     if copy is False:
         raise ValueError("host data is always copied on its way in, but copy is False")
     if holds_arrays(a):

@@ -14,6 +14,30 @@ from afarray.numpy.arguments import DTypeLike, chosen_dtype, narrow
 from afarray.numpy.creation import asarray
 from afarray.runtime.operands import as_operand
 
+__all__ = [
+    "astype",
+    "bool",
+    "bool_",
+    "can_cast",
+    "complex64",
+    "complex128",
+    "finfo",
+    "float16",
+    "float32",
+    "float64",
+    "iinfo",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "promote_types",
+    "result_type",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]
+
 
 class ScalarType:
     """Names a dtype wherever NumPy or afarray takes one. Calling it casts, as in JAX."""

@@ -61,7 +61,7 @@ def _position(entry: Any, axis: int, extent: int) -> int:
 
 
 @staged("x", "starts")
-def _window(x: Array, *starts: Array, shape: Shape, steps: tuple[int, ...], result: Shape) -> Array:
+def _window(x: Array, *starts: Any, shape: Shape, steps: tuple[int, ...], result: Shape) -> Array:
     if shape != x.shape or any(step != 1 for step in steps):
         x = apply(indexing.slice_, x, *starts, shape=shape, steps=steps)
     return reshape(x, result)

@@ -13,6 +13,8 @@ from afarray.ops import linalg
 from afarray.runtime.bind import apply, broadcast, convert, reshape, transpose
 from afarray.runtime.eager import binary, staged
 
+__all__ = ["dot", "matmul", "matrix_transpose", "outer", "tensordot"]
+
 
 @binary
 def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Array:

@@ -14,6 +14,23 @@ from afarray.ops import elementwise as ops
 from afarray.runtime.bind import apply, convert, filled, scalar
 from afarray.runtime.eager import binary, unary
 
+__all__ = [
+    "equal",
+    "greater",
+    "greater_equal",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "less",
+    "less_equal",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "not_equal",
+    "signbit",
+]
+
 
 def _python_integer(x: Array) -> int | None:
     return int(x._data) if isinstance(x, Constant) and x.weak_type else None

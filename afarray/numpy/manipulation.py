@@ -26,6 +26,28 @@ from afarray.runtime import bind
 from afarray.runtime.eager import staged
 from afarray.runtime.operands import as_operand
 
+__all__ = [
+    "broadcast_arrays",
+    "broadcast_to",
+    "concat",
+    "concatenate",
+    "expand_dims",
+    "flip",
+    "hstack",
+    "moveaxis",
+    "ndim",
+    "permute_dims",
+    "ravel",
+    "reshape",
+    "shape",
+    "size",
+    "squeeze",
+    "stack",
+    "swapaxes",
+    "transpose",
+    "vstack",
+]
+
 
 def shape(a: ArrayLike) -> Shape:
     """Return the shape of an array."""
@@ -146,7 +168,9 @@ def _pieces(arrays: Any, name: str) -> list[Any]:
     return list(arrays)
 
 
-def concatenate(arrays: Sequence[ArrayLike], axis: int | None = 0, dtype: DTypeLike = None) -> Array:
+def concatenate(
+    arrays: Sequence[ArrayLike], axis: int | None = 0, dtype: DTypeLike = None
+) -> Array:
     """Join arrays along an existing axis. With `axis=None` they are flattened first."""
     return _concatenate(*_pieces(arrays, "concatenate"), axis=axis, dtype=dtype)
 

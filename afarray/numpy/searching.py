@@ -10,6 +10,8 @@ from afarray.ops import elementwise, reductions
 from afarray.runtime.bind import apply, convert, reshape
 from afarray.runtime.eager import staged
 
+__all__ = ["argmax", "argmin", "where"]
+
 
 @staged("condition", "x", "y", keep_weak=True)
 def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Array:
@@ -19,14 +21,18 @@ def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, /) -> Array:
 
 
 @staged("a")
-def argmax(a: ArrayLike, axis: int | None = None, out: None = None, keepdims: bool = False) -> Array:
+def argmax(
+    a: ArrayLike, axis: int | None = None, out: None = None, keepdims: bool = False
+) -> Array:
     """Return the first position of the largest element, or of the first NaN."""
     refuse_out(out)
     return _position_of("maximum", a, axis, keepdims)
 
 
 @staged("a")
-def argmin(a: ArrayLike, axis: int | None = None, out: None = None, keepdims: bool = False) -> Array:
+def argmin(
+    a: ArrayLike, axis: int | None = None, out: None = None, keepdims: bool = False
+) -> Array:
     """Return the first position of the smallest element, or of the first NaN."""
     refuse_out(out)
     return _position_of("minimum", a, axis, keepdims)

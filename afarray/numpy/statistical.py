@@ -18,6 +18,8 @@ from afarray.ops import elementwise, reductions
 from afarray.runtime.bind import apply, broadcast, convert, reshape, scalar
 from afarray.runtime.eager import staged
 
+__all__ = ["all", "amax", "amin", "any", "max", "mean", "min", "prod", "std", "sum", "var"]
+
 
 def reduce_axes(
     op: str,

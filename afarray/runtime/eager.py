@@ -76,7 +76,7 @@ def staged(*operand_names: str, keep_weak: bool = False) -> Callable[[Function],
             device, keys, data = inspect_operands(operands)
             key: tuple[Hashable, ...] = (body, *keys)
             if kwargs or len(args) > len(operands):
-                arguments = dict(enumerate(args), **kwargs) | dict.fromkeys(where, _OPERAND)
+                arguments = {**dict(enumerate(args)), **kwargs, **dict.fromkeys(where, _OPERAND)}
                 key += (*arguments, *map(freeze, arguments.values()))
             plan = device._plans.get(key) or device._plans.obtain(
                 key,
@@ -101,9 +101,9 @@ def unary(body: Function) -> Function:
 
     @functools.wraps(body)
     def call(x: Any, /) -> Any:
-        device = thread.selection.device
+        device: Any = thread.selection.device
         if type(x) is Array and x._owner is device and tracing.trace is None:
-            plan = x._owner._plans.get((body, x._type))
+            plan = device._plans.get((body, x._type))
             if plan is not None:
                 return plan.finish(plan.run(x._data))
         return general(x)

@@ -85,7 +85,7 @@ def inspect_operands(values: Sequence[Any]) -> tuple[Device, list[Hashable], lis
     Host arrays are uploaded, so they have the same key as the device's own.
     """
     device: Device | None = None
-    keys: list[Hashable] = []
+    keys: list[Any] = []
     data: list[Any] = []
     uploads: list[int] = []
     for value in values:
@@ -119,7 +119,7 @@ def upload(host: np.ndarray, device: Device) -> Any:
     return device._driver.upload(host)
 
 
-def freeze(value: Any) -> Hashable:
+def freeze(value: Any) -> Any:
     """Return a key for a static argument. It tells 1 from 1.0 and True, and 0.0 from -0.0."""
     kind = type(value)
     if value is None or kind is str:

@@ -101,7 +101,8 @@ def make_plan(
     """Trace `function` and hand it to a device: to `compile` if `optimise`, else to `prepare`."""
     graph, routes, captured, structure, device = lower(function, keys, device, name)
     run = device._driver.compile(graph) if optimise else device._driver.prepare(graph)
-    if captured or routes != [Route(position, None) for position in range(len(keys))]:
+    as_given = [route.position for route in routes if route.dtype is None]
+    if captured or len(routes) != len(keys) or as_given != list(range(len(keys))):
         script = Script(len(keys))
         arguments = [_routed(script, route) for route in routes]
         for array in captured:
@@ -141,7 +142,8 @@ def _route_inputs(graph: Graph, operand_count: int) -> tuple[Graph, list[Route]]
     python_scalars = {variable for variable in operands if variable.on_host and variable.type.weak}
     nodes = []
     for node in graph.nodes:
-        if node.primitive is convert and (source := node.inputs[0]) in python_scalars:
+        source = node.inputs[0] if node.primitive is convert else None
+        if isinstance(source, Variable) and source in python_scalars:
             node.output.on_host = True
             routes[node.output] = Route(routes[source].position, node.output.type.dtype)
         else:

@@ -40,9 +40,15 @@ class Comparison:
     reference: Device
 
     def _cells(self) -> list[list[str]]:
-        cells = [["device", "name", "first call", "steady", f"largest difference from {self.reference}"]]
+        cells = [
+            ["device", "name", "first call", "steady", f"largest difference from {self.reference}"]
+        ]
         for row in self.rows:
-            figures = [milliseconds(row.first_call), milliseconds(row.steady), f"{row.difference:.3g}"]
+            figures = [
+                milliseconds(row.first_call),
+                milliseconds(row.steady),
+                f"{row.difference:.3g}",
+            ]
             if row.error is not None:
                 reason = str(row.error).partition("\n")[0]
                 figures = ["-", "-", f"{type(row.error).__name__}: {reason}"]
@@ -92,7 +98,9 @@ def compare_backends(
 
 def _run(f: Callable[..., Any], args: Any, device: Device) -> tuple[Any, float, float]:
     with use_backend(device):
-        moved = map_leaves(lambda x: put(x, device) if isinstance(x, Array | np.ndarray) else x, args)
+        moved = map_leaves(
+            lambda x: put(x, device) if isinstance(x, Array | np.ndarray) else x, args
+        )
         block_until_ready(moved)
         result, first_call = timed(lambda: f(*moved))
         return device_get(result), first_call, steady_seconds(lambda: f(*moved))

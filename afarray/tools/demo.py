@@ -55,7 +55,9 @@ def first_centres(points: np.ndarray, clusters: int) -> np.ndarray:
 def generated_points() -> np.ndarray:
     random = np.random.default_rng(0)
     blobs = random.normal(0, 4, (10, 16))
-    return (blobs[random.integers(10, size=100_000)] + random.normal(size=(100_000, 16))).astype("f4")
+    return (blobs[random.integers(10, size=100_000)] + random.normal(size=(100_000, 16))).astype(
+        "f4"
+    )
 
 
 def read_points(path: Path) -> np.ndarray:
@@ -66,7 +68,9 @@ def read_points(path: Path) -> np.ndarray:
     except OSError as error:
         raise DemoError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, EOFError, SyntaxError, MemoryError) as error:
-        raise DemoError(f"{path} is not a .npy file of numbers, as np.save writes: {error}") from None
+        raise DemoError(
+            f"{path} is not a .npy file of numbers, as np.save writes: {error}"
+        ) from None
     if data.dtype.kind not in "biuf":
         raise DemoError(f"{path} holds {data.dtype}, but k-means needs real numbers")
     if not data.ndim or not data.size:
@@ -136,7 +140,8 @@ def run(path: Path | None, clusters: int, steps: int) -> bool:
             continue
         try:
             with use_backend(library.kind) as device:
-                cluster = functools.partial(kmeans, jitted_step, *device_put((points, centres)), steps)
+                data, start = device_put((points, centres))
+                cluster = functools.partial(kmeans, jitted_step, data, start, steps)
                 (_, _, inertia), first = timed(cluster)
                 steady = steady_seconds(cluster)
                 problem = check(points, centres, steps)
@@ -146,6 +151,8 @@ def run(path: Path | None, clusters: int, steps: int) -> bool:
             continue
         agreed = agreed and not problem
         times = [milliseconds(first), milliseconds(steady), f"{baseline / steady:.1f}x"]
-        rows.append([str(device), *times, f"{float(inertia):.6g}", problem or "matches", device.name])
+        rows.append(
+            [str(device), *times, f"{float(inertia):.6g}", problem or "matches", device.name]
+        )
     print("\n".join([table(rows), *([""] if skipped else []), *skipped]))
     return agreed

@@ -21,7 +21,9 @@ class Report(str):
 
 def info() -> Report:
     """Describe every backend and added library. This thread's active device is marked `*`."""
-    lines = [f"afarray {__version__}" + ("" if registry.check_unified_backend() else " (standalone)")]
+    lines = [
+        f"afarray {__version__}" + ("" if registry.check_unified_backend() else " (standalone)")
+    ]
     libraries = [*map(registry.probe, registry.builtin_kinds()), *registry.added_libraries()]
     try:
         active, note = active_device(), ""

@@ -89,7 +89,7 @@ def _draw(shape: Shape, dtype: DType, normal: bool) -> Array:
 
 
 @staged("key")
-def _from_key(key: Array, shape: Shape, dtype: DType, normal: bool) -> Array:
+def _from_key(key: ArrayLike, shape: Shape, dtype: DType, normal: bool) -> Array:
     size = math.prod(shape)
     counter = reshape(apply(iota, size=size, dtype=UINT64), shape)
 

@@ -155,7 +155,11 @@ def _static_places(
             )
     for name in names:
         if name not in parameters and inspect.Parameter.VAR_KEYWORD not in kinds:
-            raise ValueError(f"static_argnames has {name!r}, but the function has no such parameter")
+            raise ValueError(
+                f"static_argnames has {name!r}, but the function has no such parameter"
+            )
+    if inspect.Parameter.VAR_POSITIONAL not in kinds:
+        numbers = [number % len(positional) for number in numbers]
     both = [(n, name) for n, name in enumerate(positional) if n in numbers or name in names]
     return tuple(dict.fromkeys([*numbers, *names, *(place for pair in both for place in pair)]))
 

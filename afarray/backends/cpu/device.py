@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import platform
 import warnings
@@ -111,7 +110,10 @@ class CpuDevice(KernelDevice):
         def run(*buffers: np.ndarray) -> list[np.ndarray]:
             operands = [view(buffer) for view, buffer in zip(views, buffers, strict=True)]
             results = quiet().run(rule, *operands)
-            return [np.require(x, None, "COW") for x in (results if len(call.writes) > 1 else [results])]
+            return [
+                np.require(x, None, ["C", "O", "W"])
+                for x in (results if len(call.writes) > 1 else [results])
+            ]
 
         return run
 
@@ -123,14 +125,9 @@ class CpuDevice(KernelDevice):
 
 
 def _strided(view: View) -> Callable[[np.ndarray], np.ndarray]:
-    size = view.type.dtype.itemsize
-    return functools.partial(
-        np.ndarray,
-        view.type.shape,
-        view.type.dtype,
-        offset=view.offset * size,
-        strides=tuple(stride * size for stride in view.strides),
-    )
+    shape, dtype = view.type.shape, view.type.dtype
+    start, strides = view.offset * dtype.itemsize, [n * dtype.itemsize for n in view.strides]
+    return lambda buffer: np.ndarray(shape, dtype, buffer, start, strides)
 
 
 def _thread_count() -> int:

@@ -1,4 +1,4 @@
-"""Runs a graph as a sequence of NumPy calls. It is also the reference that kernels are tested by."""
+"""Runs a graph as a sequence of NumPy calls. Kernels are tested against it."""
 
 from __future__ import annotations
 

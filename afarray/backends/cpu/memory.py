@@ -1,4 +1,4 @@
-"""Result arrays for kernels. Large ones are pooled, since fresh pages cost more than most kernels."""
+"""Result arrays for kernels. Large ones are pooled: fresh pages cost more than most kernels."""
 
 from __future__ import annotations
 

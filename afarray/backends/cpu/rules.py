@@ -42,7 +42,9 @@ def scatter(x: Any, values: Any, *indices: Any, op: str, unique: bool) -> np.nda
     result = np.array(x)
     places = tuple(index.reshape(-1) for index in indices)
     values = values.reshape(places[0].size, *x.shape[len(indices) :])
-    tests = [(place >= 0) & (place < extent) for place, extent in zip(places, x.shape, strict=False)]
+    tests = [
+        (place >= 0) & (place < extent) for place, extent in zip(places, x.shape, strict=False)
+    ]
     inside = np.logical_and.reduce(tests)
     if not inside.all():
         places, values = tuple(place[inside] for place in places), values[inside]
@@ -84,7 +86,12 @@ def _sum_along(x: Any, axis: int) -> Any:
 
 
 def cumulate(x: Any, *, axis: int, op: str) -> np.ndarray:
-    if op != "add" or x.dtype.kind not in "fc" or x.dtype == np.float16 or x.shape[axis] <= SERIAL_SCAN:
+    if (
+        op != "add"
+        or x.dtype.kind not in "fc"
+        or x.dtype == np.float16
+        or x.shape[axis] <= SERIAL_SCAN
+    ):
         return getattr(np, op).accumulate(x, axis, x.dtype)
     x = np.moveaxis(x, axis, -1)
     extent = x.shape[-1]

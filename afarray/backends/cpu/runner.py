@@ -31,7 +31,9 @@ class Runner:
         with self._lock:
             if self._library is None:
                 # Reading the pointers in C saves microseconds per array over `ndarray.ctypes`.
-                layout = f"#define HEADER {object.__basicsize__}\n#define ITEMS {tuple.__basicsize__}\n"
+                layout = (
+                    f"#define HEADER {object.__basicsize__}\n#define ITEMS {tuple.__basicsize__}\n"
+                )
                 source = Path(__file__).with_name("runner.c").read_text(encoding="utf-8")
                 self._library = self._toolchain.load(layout + source)
         kind = ctypes.PYFUNCTYPE if keep_gil else ctypes.CFUNCTYPE

@@ -70,7 +70,15 @@ class Toolchain:
     def _compile(self, source: str) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "kernel.c").write_text(source)
-            command = [*self._command, *self._flags, "kernel.c", "-o", "kernel.so", "-lm", "-pthread"]
+            command = [
+                *self._command,
+                *self._flags,
+                "kernel.c",
+                "-o",
+                "kernel.so",
+                "-lm",
+                "-pthread",
+            ]
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
             if done.returncode:
                 raise build_failure(str(self), done.stderr, source)

@@ -9,7 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from afarray.backend_api import AfError, Block, ErrorCode, LibraryCall, QueueDevice, View, batch_stride
+from afarray.backend_api import (
+    AfError,
+    Block,
+    ErrorCode,
+    LibraryCall,
+    QueueDevice,
+    View,
+    batch_stride,
+)
 
 _PREFIXES = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
 _AS_IS, _TRANSPOSED = 0, 1
@@ -28,7 +36,10 @@ class Blas:
         device, (left, right), result = self._device, call.operands, call.writes[0].type
         *batch, rows, columns = result.shape
         inner = left.type.shape[-1]
-        if max(rows, columns, inner, math.prod(batch), *left.strides[-2:], *right.strides[-2:]) >= 2**31:
+        if (
+            max(rows, columns, inner, math.prod(batch), *left.strides[-2:], *right.strides[-2:])
+            >= 2**31
+        ):
             raise AfError(ErrorCode.NOT_SUPPORTED, "cuBLAS takes no matrix side of 2**31 or more")
         gemm = getattr(cublas, f"{_PREFIXES[result.dtype.name]}gemmStridedBatched")
         allocate = device.allocator(result)
@@ -43,10 +54,24 @@ class Blas:
                     self._handle = self._handle or cublas.create()
                     # cuBLAS is column-major, so it is asked for the transposed product.
                     gemm(
-                        *(self._handle, right_form, left_form, columns, rows, inner, one.ctypes.data),
+                        *(
+                            self._handle,
+                            right_form,
+                            left_form,
+                            columns,
+                            rows,
+                            inner,
+                            one.ctypes.data,
+                        ),
                         *(b.memory.ptr + right_start, *right_layout),
                         *(a.memory.ptr + left_start, *left_layout),
-                        *(zero.ctypes.data, c.memory.ptr, columns, rows * columns, math.prod(batch)),
+                        *(
+                            zero.ctypes.data,
+                            c.memory.ptr,
+                            columns,
+                            rows * columns,
+                            math.prod(batch),
+                        ),
                     )
                 except cublas.CUBLASError as error:
                     raise device.failure(error) from error

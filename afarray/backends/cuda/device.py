@@ -46,7 +46,9 @@ class CudaDevice(QueueDevice):
 
     def __init__(self, number: int) -> None:
         facts = runtime.getDeviceProperties(number)
-        super().__init__(facts["name"].decode(), nvrtc.TARGET, nvrtc.DIALECT, facts["totalGlobalMem"])
+        super().__init__(
+            facts["name"].decode(), nvrtc.TARGET, nvrtc.DIALECT, facts["totalGlobalMem"]
+        )
         self.number = number
         self._architecture = facts["major"] * 10 + facts["minor"]
         self._blas = Blas(self)

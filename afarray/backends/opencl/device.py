@@ -26,7 +26,9 @@ from afarray.backend_api import (
 from .matmul import matmul
 
 _HERE = Path(__file__).parent
-_DIALECT = load_dialect(_HERE / "dialect.h", _HERE / "matmul.cl", single_math="{}", double_math="{}")
+_DIALECT = load_dialect(
+    _HERE / "dialect.h", _HERE / "matmul.cl", single_math="{}", double_math="{}"
+)
 _GROUP_SIZE = 256
 _ARGUMENT_BYTES = 8
 
@@ -65,7 +67,9 @@ class OpenClDevice(QueueDevice):
         self._options = ["-w"]
         if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-        self._toolchain = repr((handle.platform.version, handle.driver_version, self.name, self._options))
+        self._toolchain = repr(
+            (handle.platform.version, handle.driver_version, self.name, self._options)
+        )
 
     def obtain(self, size: int) -> cl.Buffer:
         if size > self._handle.max_mem_alloc_size:
@@ -116,7 +120,11 @@ class OpenClDevice(QueueDevice):
         return self.starter(function, *shape, kernel.values)
 
     def starter(
-        self, function: Function, threads: Sequence[int], group: Sequence[int], values: Sequence[Any]
+        self,
+        function: Function,
+        threads: Sequence[int],
+        group: Sequence[int],
+        values: Sequence[Any],
     ) -> Callable[..., None]:
         """Return a function that starts a kernel on its buffers, followed by `values`."""
         kernel, lock, queue = function.kernel, function.lock, self.queue

@@ -1,4 +1,4 @@
-"""Keeps compiled kernels on disk. Losing an entry, or being unable to write one, costs only time."""
+"""Keeps compiled kernels on disk. A lost entry, or a failed write, costs only time."""
 
 from __future__ import annotations
 

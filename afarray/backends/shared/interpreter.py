@@ -16,7 +16,7 @@ def missing_operation(name: str) -> AfError:
     """Return the error for a primitive that a library cannot run."""
     return AfError(
         ErrorCode.MISSING_OPERATION,
-        f"the active backend library has no operation {name!r}; add it there, or use another library",
+        f"the active backend library has no operation {name!r}; add it, or use another library",
     )
 
 
@@ -30,7 +30,9 @@ def interpreter(graph: Graph, rules: Mapping[str, Callable[..., Any]]) -> Execut
         if node.primitive.name not in rules:
             raise missing_operation(node.primitive.name)
 
-    def apply(primitive: Primitive, operands: list[Any], params: Mapping[str, Any]) -> Sequence[Any]:
+    def apply(
+        primitive: Primitive, operands: list[Any], params: Mapping[str, Any]
+    ) -> Sequence[Any]:
         result = rules[primitive.name](*operands, **params)
         return result if isinstance(result, tuple | list) else [result]
 

@@ -111,7 +111,9 @@ class Helpers:
             function, number, word = match.groups()
             if function:
                 name, _, suffix = function.rpartition("_")
-                named = _DTYPES.get(self._word(suffix, dtype, real) if suffix in ("R", "U") else suffix)
+                named = _DTYPES.get(
+                    self._word(suffix, dtype, real) if suffix in ("R", "U") else suffix
+                )
                 return self.function(*((function, dtype) if named is None else (name, named)))
             if number:
                 return number + ("f" if real == FLOAT32 else "")

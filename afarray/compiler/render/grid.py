@@ -34,7 +34,9 @@ class GridWriter(Writer):
         if not schedule.lanes_share_rows(nest, self.target):
             return nest
         longest = max(loop.turns for loop in schedule.row_loops(nest))
-        wanted = max(-(-longest // _TURNS_PER_THREAD), min(_BUSY_THREADS // nest.points, longest), 8)
+        wanted = max(
+            -(-longest // _TURNS_PER_THREAD), min(_BUSY_THREADS // nest.points, longest), 8
+        )
         if self.target.generic:  # few choices, so that few shapes need a kernel of their own
             wanted = _WARP if wanted <= 2 * _WARP else size
         self.lanes = min(schedule.power_of_two(wanted), size)
@@ -53,7 +55,10 @@ class GridWriter(Writer):
             groups, size, manner = 1, 1, "one thread, for want of an atomic operation"
         elif self.lanes > 1:
             self._shared_rows()
-            groups, manner = -(-self.nest.points * self.lanes // size), f"{self.lanes} threads per row"
+            groups, manner = (
+                -(-self.nest.points * self.lanes // size),
+                f"{self.lanes} threads per row",
+            )
         else:
             each = self._own_points()
             groups, manner = -(-self.nest.points // (size * each)), f"{each} point(s) per thread"
@@ -68,7 +73,9 @@ class GridWriter(Writer):
         """Print a kernel whose threads do not cooperate, and return the points of each."""
         nest, size = self.nest, self.target.group_size
         light = len(nest.body) <= _UNROLLED_STATEMENTS and not schedule.row_loops(nest)
-        if not (light and nest.parallel and (self.target.generic or nest.points >= _UNROLLED_POINTS)):
+        if not (
+            light and nest.parallel and (self.target.generic or nest.points >= _UNROLLED_POINTS)
+        ):
             self.line(f"const idx point = (idx)GROUP * {size} + THREAD;")
             self.line(f"if (point >= {self.total}) return;")
             self.turn("point", nest.parallel, nest.body)
@@ -109,7 +116,9 @@ class GridWriter(Writer):
         def body(turn: str) -> None:
             self.turn(turn, repeat.axes, repeat.body)
 
-        cached = any(isinstance(s, Recall) or (isinstance(s, Assign) and s.saved) for s in repeat.body)
+        cached = any(
+            isinstance(s, Recall) or (isinstance(s, Assign) and s.saved) for s in repeat.body
+        )
         with self.block(None if repeat.accumulators else "if (live)"):
             if cached:  # unrolled, so that the kept values are in registers
                 turns = -(-repeat.turns // self.lanes)
@@ -120,7 +129,9 @@ class GridWriter(Writer):
                 self.line("UNROLL")
                 with self.block(f"for (int t = 0; t < {turns}; t++)"):
                     self.line(f"const idx k = lane + t * {self.lanes};")
-                    with self.block(f"if (k < {repeat.turns})" if repeat.turns % self.lanes else None):
+                    with self.block(
+                        f"if (k < {repeat.turns})" if repeat.turns % self.lanes else None
+                    ):
                         body("k")
             else:
                 flat = len(repeat.axes) > 1 and self.values.size(repeat.turns, repeat)
@@ -131,7 +142,9 @@ class GridWriter(Writer):
 
     def before_loop(self, repeat: Repeat) -> None:
         inner = list(walk(repeat.body))
-        if len(inner) <= _UNROLLED_STATEMENTS // 4 and not any(isinstance(s, Repeat) for s in inner):
+        if len(inner) <= _UNROLLED_STATEMENTS // 4 and not any(
+            isinstance(s, Repeat) for s in inner
+        ):
             self.line("UNROLL_A_LITTLE")
 
     def _combine_lanes(self, expr: Expr) -> None:
@@ -157,7 +170,9 @@ class GridWriter(Writer):
         if self.local_arrays:
             self.line("BARRIER;")  # its last contents may still be wanted
         arrays = [
-            self.local_arrays.setdefault((slot.dtype, part), f"local_{local_type(slot.dtype)}_{part}")
+            self.local_arrays.setdefault(
+                (slot.dtype, part), f"local_{local_type(slot.dtype)}_{part}"
+            )
             for part, slot in enumerate(state)
         ]
         for array, slot in zip(arrays, state, strict=True):
@@ -180,7 +195,7 @@ class GridWriter(Writer):
             return
         dtype, value = store.value.dtype, self.values[store.value]
         place = self.values.place(store.buffer, store.address)
-        with self.block(store.guard and f"if ({self.values[store.guard]})"):
+        with self.guarded(store):
             if self.helpers.dialect.section(f"atomic_{store.combine}", dtype):
                 function = self.helpers.function(f"atomic_{store.combine}", dtype)
                 self.line(f"{function}(&{place}, {value});")
@@ -188,4 +203,6 @@ class GridWriter(Writer):
             assert store.combine
             combined = self.values.operation(store.combine, dtype, "old", value)
             self.line(f"{value_type(dtype)} old = {self.helpers.literal(0, dtype)};")
-            self.line(f"while (!{self.helpers.function('replace', dtype)}(&{place}, &old, {combined}));")
+            self.line(
+                f"while (!{self.helpers.function('replace', dtype)}(&{place}, &old, {combined}));"
+            )

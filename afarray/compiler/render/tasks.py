@@ -35,7 +35,9 @@ class TaskWriter(Writer):
 
     def render(self) -> RenderedKernel:
         nest = self.nest
-        in_order = nest.parallel and schedule.is_running(nest) and schedule.rows_lead_in_memory(nest) > 0
+        in_order = (
+            nest.parallel and schedule.is_running(nest) and schedule.rows_lead_in_memory(nest) > 0
+        )
         with self.block("for (idx task = begin; task < end; task++)"):
             if self.shares_rows or in_order or not nest.parallel:
                 tasks, manner = nest.points, "a row per task"
@@ -120,13 +122,17 @@ class TaskWriter(Writer):
 
     def _width_for(self, statements: Sequence[Statement], extent: int) -> int:
         accumulators = sum(len(s.accumulators) for s in walk(statements) if isinstance(s, Repeat))
-        fitting = schedule.power_of_two(_LANE_ARRAY_ELEMENTS // (len(self.arrays) + accumulators + 1))
+        fitting = schedule.power_of_two(
+            _LANE_ARRAY_ELEMENTS // (len(self.arrays) + accumulators + 1)
+        )
         return min(max(fitting, _MIN_WIDTH), _MAX_WIDTH, extent)
 
     def _block_from(self, first: str, end: str, extent: int | None) -> None:
         whole = extent is not None and extent % self.width == 0
         self.line(f"const idx base = {first};")
-        self.line(f"const idx lanes = {self.width if whole else f'SMALLER({end} - base, {self.width})'};")
+        self.line(
+            f"const idx lanes = {self.width if whole else f'SMALLER({end} - base, {self.width})'};"
+        )
 
     def _stands_alone(self, statement: Statement) -> bool:
         if isinstance(statement, Store):
@@ -147,7 +153,9 @@ class TaskWriter(Writer):
             super().run(run)
             return
         self.declare_arrays(run)
-        source, result = (self.values[x].removesuffix("[l]") for x in (*first.value.args, first.value))
+        source, result = (
+            self.values[x].removesuffix("[l]") for x in (*first.value.args, first.value)
+        )
         self.line(f"{self.helpers.function(helper, first.value.dtype)}({source}, {result}, lanes);")
         if first.saved:
             with self.lane_loop(run):

@@ -65,7 +65,9 @@ class Writer(ABC):
         self.buffers |= {buffer: f"out{n}" for n, buffer in enumerate(self.writes)}
         self.nest = self.plan()
         self.index_dtype = self._choose_index_dtype()
-        self.values = Values(self.helpers, target, self.index_dtype, self.buffers, self.nest.absorbed)
+        self.values = Values(
+            self.helpers, target, self.index_dtype, self.buffers, self.nest.absorbed
+        )
         self.lines: list[str] = []
         self.width = 0
         self.arrays: set[Expr] = set()
@@ -130,7 +132,9 @@ class Writer(ABC):
         results = ", ".join(str(buffer.type) for buffer in self.writes)
         summary = f"{results} from {len(self.buffers) - len(self.writes)} operand(s), {manner}"
         work = self.nest.points * _work(self.nest.body)
-        return RenderedKernel(source, tuple(self.buffers), values, groups, group_size, work, summary)
+        return RenderedKernel(
+            source, tuple(self.buffers), values, groups, group_size, work, summary
+        )
 
     def coordinates(self, point: str, axes: Sequence[Axis]) -> None:
         """Define the variables of some loops from the number of their joint turn."""
@@ -193,13 +197,18 @@ class Writer(ABC):
         with self.lane_loop(run):
             self.statements(run.statements)
 
+    def guarded(self, store: Store) -> AbstractContextManager[None]:
+        return self.block(f"if ({self.values[store.guard]})" if store.guard else None)
+
     def store(self, store: Store) -> None:
         dtype, value = store.value.dtype, self.values[store.value]
         place = self.values.place(store.buffer, store.address)
-        with self.block(store.guard and f"if ({self.values[store.guard]})"):
+        with self.guarded(store):
             if store.combine:
                 old = self.fresh("v")
-                self.line(f"const {value_type(dtype)} {old} = {self.values.from_storage(place, dtype)};")
+                self.line(
+                    f"const {value_type(dtype)} {old} = {self.values.from_storage(place, dtype)};"
+                )
                 value = self.values.operation(store.combine, dtype, old, value)
             self.line(f"{place} = {self.values.to_storage(value, dtype)};")
 
