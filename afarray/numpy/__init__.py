@@ -4,31 +4,104 @@ from numpy import e, euler_gamma, inf, nan, newaxis, pi
 
 from afarray.core.array import Array as ndarray
 from afarray.numpy import (
+    bits,
+    calculus,
     creation,
+    cumulative,
     data_types,
+    editing,
+    einstein,
     elementwise,
+    fft,
+    functional,
+    grids,
+    histograms,
+    inspection,
+    linalg,
     linear_algebra,
     logic,
     manipulation,
+    nan_functions,
+    numerics,
+    padding,
+    polynomials,
+    quantiles,
+    rearranging,
     searching,
+    sets,
+    sorting,
+    stacking,
     statistical,
+    taking,
+    windows,
 )
 from afarray.numpy.arguments import broadcast_shapes
+from afarray.numpy.bits import *
+from afarray.numpy.calculus import *
 from afarray.numpy.creation import *
+from afarray.numpy.cumulative import *
 from afarray.numpy.data_types import *
+from afarray.numpy.editing import *
+from afarray.numpy.einstein import *
 from afarray.numpy.elementwise import *
+from afarray.numpy.functional import *
+from afarray.numpy.grids import *
+from afarray.numpy.histograms import *
+from afarray.numpy.inspection import *
 from afarray.numpy.linear_algebra import *
 from afarray.numpy.logic import *
 from afarray.numpy.manipulation import *
+from afarray.numpy.nan_functions import *
+from afarray.numpy.numerics import *
+from afarray.numpy.padding import *
+from afarray.numpy.polynomials import *
+from afarray.numpy.quantiles import *
+from afarray.numpy.rearranging import *
 from afarray.numpy.searching import *
+from afarray.numpy.sets import *
+from afarray.numpy.sorting import *
+from afarray.numpy.stacking import *
 from afarray.numpy.statistical import *
+from afarray.numpy.taking import *
+from afarray.numpy.windows import *
 
-__all__ = ["broadcast_shapes", "e", "euler_gamma", "inf", "nan", "ndarray", "newaxis", "pi"]
+__all__ = [
+    "broadcast_shapes",
+    "e",
+    "euler_gamma",
+    "fft",
+    "inf",
+    "linalg",
+    "nan",
+    "ndarray",
+    "newaxis",
+    "pi",
+]
+__all__ += bits.__all__
+__all__ += calculus.__all__
 __all__ += creation.__all__
+__all__ += cumulative.__all__
 __all__ += data_types.__all__
+__all__ += editing.__all__
+__all__ += einstein.__all__
 __all__ += elementwise.__all__
+__all__ += functional.__all__
+__all__ += grids.__all__
+__all__ += histograms.__all__
+__all__ += inspection.__all__
 __all__ += linear_algebra.__all__
 __all__ += logic.__all__
 __all__ += manipulation.__all__
+__all__ += nan_functions.__all__
+__all__ += numerics.__all__
+__all__ += padding.__all__
+__all__ += polynomials.__all__
+__all__ += quantiles.__all__
+__all__ += rearranging.__all__
 __all__ += searching.__all__
+__all__ += sets.__all__
+__all__ += sorting.__all__
+__all__ += stacking.__all__
 __all__ += statistical.__all__
+__all__ += taking.__all__
+__all__ += windows.__all__

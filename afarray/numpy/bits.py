@@ -1,0 +1,3 @@
+"""Functions on the bits of integers."""
+
+__all__: list[str] = []

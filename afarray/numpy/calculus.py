@@ -1,0 +1,3 @@
+"""Interpolation, finite differences, integrals and convolution."""
+
+__all__: list[str] = []

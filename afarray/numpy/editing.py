@@ -1,0 +1,3 @@
+"""Functions that insert, delete and append elements."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Sums of products written in index notation."""
+
+__all__: list[str] = []

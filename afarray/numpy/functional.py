@@ -1,0 +1,3 @@
+"""Functions that apply or choose among functions and arrays."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Index grids, diagonals and triangles."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Histograms and counts."""
+
+__all__: list[str] = []

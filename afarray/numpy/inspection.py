@@ -1,0 +1,3 @@
+"""What the array API standard lets a program ask of the namespace."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Elementwise functions that are composed from others."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Quantiles, weighted averages and covariances."""
+
+__all__: list[str] = []

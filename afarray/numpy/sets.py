@@ -1,0 +1,3 @@
+"""Unique elements and set operations."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Sorting, and searching what is sorted."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The stack and split families."""
+
+__all__: list[str] = []
