@@ -8,7 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from afarray.backend_api import SERIAL_SCAN, SUM_BLOCK, identity, start_range
+from afarray.backend_api import (
+    FACTORISATIONS,
+    SERIAL_SCAN,
+    SUM_BLOCK,
+    identity,
+    is_many_small,
+    start_range,
+)
 
 Shape = tuple[int, ...]
 
@@ -103,6 +110,48 @@ def cumulate(x: Any, *, axis: int, op: str) -> np.ndarray:
     return np.moveaxis(flat[..., :extent], -1, axis)
 
 
+def sort(x: Any) -> np.ndarray:
+    # The unstable sort is several times quicker, and differs only in the signs of ties.
+    signed_ties = x.dtype.kind == "f" and np.signbit(x[(x == 0) | (x != x)]).any()
+    return np.sort(x, stable=bool(signed_ties))
+
+
+def fft(x: Any, *, inverse: bool) -> np.ndarray:
+    import scipy.fft
+
+    return scipy.fft.ifft(x, norm="forward") if inverse else scipy.fft.fft(x)
+
+
+def rfft(x: Any) -> np.ndarray:
+    import scipy.fft
+
+    return scipy.fft.rfft(x)
+
+
+def irfft(x: Any, *, size: int) -> np.ndarray:
+    import scipy.fft
+
+    return scipy.fft.irfft(x, size, norm="forward")
+
+
+def triangular_solve(a: Any, b: Any, *, lower: bool, unit_diagonal: bool) -> np.ndarray:
+    x = np.array(b, order="C")
+    if is_many_small(a):
+        for row in range(a.shape[-1])[:: 1 if lower else -1]:
+            if not unit_diagonal:
+                x[..., row, :] /= a[..., row, row, None]
+            rest = slice(row + 1, None) if lower else slice(row)
+            x[..., rest, :] -= a[..., rest, row, None] * x[..., row, None, :]
+        return x
+    from scipy.linalg import get_blas_funcs
+
+    trsm = get_blas_funcs("trsm", dtype=a.dtype)
+    for at in np.ndindex(a.shape[:-2]):
+        # BLAS is column-major, so it is given the transposed system.
+        x[at] = trsm(1, a[at].T, x[at].T, 1, not lower, diag=unit_diagonal, overwrite_b=True).T
+    return x
+
+
 RULES: dict[str, Callable[..., Any]] = {
     "convert": lambda x, *, dtype, weak: x.astype(dtype),
     "bitcast": lambda x, *, dtype: x.view(dtype),
@@ -118,4 +167,11 @@ RULES: dict[str, Callable[..., Any]] = {
     "argreduce": lambda x, *, axis, op: x.argmax(axis) if op == "maximum" else x.argmin(axis),
     "cumulate": cumulate,
     "matmul": np.matmul,
+    "sort": sort,
+    "argsort": lambda x: np.argsort(x, stable=True).astype(np.int64, copy=False),
+    "fft": fft,
+    "rfft": rfft,
+    "irfft": irfft,
+    "triangular_solve": triangular_solve,
+    **FACTORISATIONS,
 }
