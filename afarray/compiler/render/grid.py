@@ -13,7 +13,6 @@ from afarray.compiler.program import Store
 from afarray.compiler.render.dialect import value_type
 from afarray.compiler.render.lanes import Lanes, Run
 from afarray.compiler.render.writer import RenderedKernel, Writer, local_type
-from afarray.core.dtypes import DType
 
 _POINTS_PER_THREAD = 4  # enough reads in flight to fill the memory bus
 _UNROLLED_STATEMENTS = 150
@@ -29,7 +28,7 @@ class GridWriter(Writer):
 
     def plan(self) -> Nest:
         nest, size = Nest(self.kernel), self.target.group_size
-        self.local_arrays: dict[tuple[DType, int], str] = {}
+        self.local_arrays: dict[str, str] = {}  # their types, by name
         self.lanes = 1
         if not schedule.lanes_share_rows(nest, self.target):
             return nest
@@ -62,10 +61,7 @@ class GridWriter(Writer):
         else:
             each = self._own_points()
             groups, manner = -(-self.nest.points // (size * each)), f"{each} point(s) per thread"
-        local = [
-            f"    LOCAL {local_type(dtype)} {name}[{size}];"
-            for (dtype, _), name in self.local_arrays.items()
-        ]
+        local = [f"    LOCAL {type_} {name}[{size}];" for name, type_ in self.local_arrays.items()]
         header = f"KERNEL({size}) af_kernel({', '.join(self.declarations())}) {{"
         return self.finish("\n".join([header, *local, *self.lines, "}"]), groups, size, manner)
 
@@ -169,12 +165,11 @@ class GridWriter(Writer):
         state = self.states[expr]
         if self.local_arrays:
             self.line("BARRIER;")  # its last contents may still be wanted
-        arrays = [
-            self.local_arrays.setdefault(
-                (slot.dtype, part), f"local_{local_type(slot.dtype)}_{part}"
-            )
-            for part, slot in enumerate(state)
-        ]
+        types = {
+            f"local_{local_type(s.dtype)}_{n}": local_type(s.dtype) for n, s in enumerate(state)
+        }
+        self.local_arrays |= types
+        arrays = list(types)
         for array, slot in zip(arrays, state, strict=True):
             self.line(f"{array}[THREAD] = {slot.name};")
         self.line("BARRIER;")

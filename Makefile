@@ -1,0 +1,39 @@
+# `make demo` and `make test` set up .venv on first use.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+# CuPy is installed where there is an NVIDIA driver, in the build for that driver's CUDA.
+CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Za-z ]*Version: *\([0-9]*\).*/\1/p' | head -n 1)
+GPU_EXTRA := $(if $(CUDA),$(if $(filter 11 12,$(CUDA)),cuda12,cuda13))
+
+# Backends whose absence fails the tests instead of skipping them, such as cpu,opencl,nvrtc.
+REQUIRE ?=
+NVRTC_EXTRA := $(if $(CUDA),,$(if $(findstring nvrtc,$(REQUIRE)),nvrtc))
+
+extras = $(addprefix $(VENV)/.has-,$(1))
+
+.PHONY: demo test lint benchmark
+
+demo: $(call extras,opencl $(GPU_EXTRA))
+	$(BIN)/python -m afarray demo $(if $(FILE),"$(FILE)")
+
+test: $(call extras,opencl test $(GPU_EXTRA) $(NVRTC_EXTRA))
+	$(BIN)/python -m pytest -n auto --require="$(REQUIRE)" $(ARGS)
+
+lint: $(call extras,lint)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(call extras,opencl $(GPU_EXTRA))
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.run $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@
