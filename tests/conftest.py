@@ -6,6 +6,7 @@ kernel that the test would have run.
 
 import functools
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,12 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if hasattr(config, "cache"):
         os.environ.setdefault("AF_CACHE_DIR", str(config.cache.mkdir("afarray")))
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count} x {reason}")
 
 
 @functools.cache

@@ -310,9 +310,8 @@ def test_info_gives_the_reason_and_the_cure(need, tmp_path):
     assert re.search("cuda: not available: .*NVIDIA driver", no_platform.stdout)
     assert not absent.stderr + no_platform.stderr
     script = """
-        import pyopencl
-        build = pyopencl.Program.build
-        pyopencl.Program.build = lambda self, options: build(self, ["-Dsqrt=("])
+        from afarray import backend_api
+        backend_api.cached_build = lambda source, toolchain, build: build("#error\\n" + source)
         print(af.info(), af.info())
     """
     broken = run_script(script, AF_CACHE_DIR=str(tmp_path))

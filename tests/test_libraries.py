@@ -206,7 +206,7 @@ def test_a_device_without_float64(tmp_path, mode):
     activate(edited(EXAMPLE, tmp_path / "single.py", "is_cpu=True", "float64=False"))
     results = mode(
         lambda n: [xp.ones(2), xp.asarray([0.5]), n / 2, xp.mean(n), xp.sqrt(2), n * 0.1]
-    )(np.arange(2))
+    )(xp.arange(2))
     assert {x.dtype.name for x in results} == {"float32"}
     for call in (lambda: xp.ones(2, dtype=xp.float64), lambda: xp.asarray(np.ones(2)) + 1):
         assert error_of(mode(call)).code == 401

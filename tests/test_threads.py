@@ -62,7 +62,8 @@ def test_the_process_default_moves_only_threads_that_never_chose(need):
         from concurrent.futures import ThreadPoolExecutor
         free, pinned = ThreadPoolExecutor(1), ThreadPoolExecutor(1, "", af.set_backend, ("cpu",))
         def seen():
-            return [str(pool.submit(lambda: (xp.ones(1) + 1).backend).result()) for pool in (free, pinned)]
+            jobs = [pool.submit(lambda: xp.ones(1) + 1) for pool in (free, pinned)]
+            return [str(job.result().backend) for job in jobs]
         assert seen() == ["cpu", "cpu"]
         af.set_default_backend("opencl")
         assert seen() == ["opencl", "cpu"]
