@@ -6,6 +6,7 @@ from afarray.core.array import Array as ndarray
 from afarray.numpy import (
     bits,
     calculus,
+    convolution,
     creation,
     cumulative,
     data_types,
@@ -38,6 +39,7 @@ from afarray.numpy import (
 from afarray.numpy.arguments import broadcast_shapes
 from afarray.numpy.bits import *
 from afarray.numpy.calculus import *
+from afarray.numpy.convolution import *
 from afarray.numpy.creation import *
 from afarray.numpy.cumulative import *
 from afarray.numpy.data_types import *
@@ -79,6 +81,7 @@ __all__ = [
 ]
 __all__ += bits.__all__
 __all__ += calculus.__all__
+__all__ += convolution.__all__
 __all__ += creation.__all__
 __all__ += cumulative.__all__
 __all__ += data_types.__all__
