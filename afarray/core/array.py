@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -150,10 +150,13 @@ class Array(Methods):
     def __getitem__(self, index: Any) -> Array:
         return _indexing.get_item(self, index)
 
-    def __setitem__(self, index: Any, value: Any) -> NoReturn:
-        raise TypeError(
-            "afarray arrays are immutable; instead of `x[i] = v`, write `x = x.at[i].set(v)`"
-        )
+    def __setitem__(self, index: Any, values: ArrayLike) -> None:
+        _indexing.set_item(self, index, values)
+
+    @property
+    def at(self) -> _indexing.At:
+        """`x.at[index].set(values)` is a copy of `x` with that part replaced; see also `add`."""
+        return _indexing.At(self)
 
     def __copy__(self) -> Self:
         return self._make(self._type, self._data, self._owner)

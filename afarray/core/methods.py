@@ -107,3 +107,18 @@ class Methods(Operators):
 
     def var(self, *args: Any, **kwargs: Any) -> Array:
         return _xp.var(self, *args, **kwargs)
+
+    def cumprod(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.cumprod(self, *args, **kwargs)
+
+    def cumsum(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.cumsum(self, *args, **kwargs)
+
+    def nonzero(self, *args: Any, **kwargs: Any) -> tuple[Array, ...]:
+        return _xp.nonzero(self, *args, **kwargs)
+
+    def repeat(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.repeat(self, *args, **kwargs)
+
+    def take(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.take(self, *args, **kwargs)

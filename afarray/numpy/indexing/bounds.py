@@ -1,0 +1,61 @@
+"""What becomes of positions outside their axis: an error if they are known, else a rule."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from afarray.core.array import Array
+from afarray.core.dtypes import INT64, UINT64
+from afarray.core.trace import using_trace
+from afarray.core.value import Constant, Tracer
+from afarray.numpy.elementwise import minimum
+from afarray.numpy.manipulation import stack
+from afarray.numpy.searching import where
+from afarray.runtime.bind import convert
+from afarray.runtime.eager import staged
+
+MODES = (None, "promise_in_bounds", "clip", "drop", "fill")
+
+
+def check_mode(mode: Any) -> None:
+    if mode not in MODES:
+        raise ValueError(f"mode must be one of {MODES}, not {mode!r}")
+
+
+def out_of_bounds(position: int, axis: int, extent: int) -> IndexError:
+    return IndexError(f"index {position} is out of bounds for axis {axis} with size {extent}")
+
+
+def check_bounds(positions: Array, axis: int, extent: int) -> bool:
+    """Refuse known positions outside the axis, and tell whether all are known not to be negative.
+
+    This waits for the device that holds them.
+    """
+    if isinstance(positions, Tracer) or not positions.size:
+        return False
+    if isinstance(positions, Constant):
+        low, high = int(np.min(positions._data)), int(np.max(positions._data))
+    else:
+        with using_trace(None):
+            low, high = _extremes(positions).tolist()
+    if low < -extent or high >= extent:
+        raise out_of_bounds(high if high >= extent else low, axis, extent)
+    return low >= 0
+
+
+@staged("positions")
+def _extremes(positions: Array) -> Array:
+    return stack([positions.min(), positions.max()])
+
+
+def as_signed(positions: Array, extent: int) -> Array:
+    """Widen to int64, in which no position outside the axis comes to lie inside it."""
+    return convert(minimum(positions, extent) if positions.dtype == UINT64 else positions, INT64)
+
+
+def from_start(positions: Array, extent: int) -> Array:
+    """Return int64 positions, with those counted from the end counted from the start."""
+    signed = as_signed(positions, extent)
+    return signed if positions.dtype.kind == "u" else where(signed < 0, signed + extent, signed)

@@ -1,0 +1,62 @@
+"""`x[index]`."""
+
+from __future__ import annotations
+
+import copy
+import math
+from typing import Any
+
+from afarray.core.array import Array
+from afarray.core.dtypes import DType, value_range
+from afarray.numpy.indexing.layout import Layout, parse
+from afarray.numpy.indexing.selection import Selection
+from afarray.numpy.searching import where
+from afarray.ops import indexing
+from afarray.runtime.bind import apply, broadcast, convert, filled
+from afarray.runtime.eager import staged
+
+
+def get_item(x: Array, index: Any) -> Array:
+    """Index as NumPy does. Traced positions are clamped to their axis."""
+    layout, operands = parse(x.shape, index, check=True)
+    result = _read(x, *operands, layout=layout)
+    return copy.copy(result) if result is x else result  # so that assigning to one spares the other
+
+
+def read(x: Array, index: Any, mode: str | None, fill_value: Any, wrap_negative: bool) -> Array:
+    """`x.at[index].get(...)`."""
+    fills = mode in ("fill", "drop")
+    if fill_value is not None and not fills:
+        raise ValueError(f"fill_value is used only with mode='fill', and the mode is {mode!r}")
+    if fills and fill_value is None:
+        fill_value = _default_fill(x.dtype)
+    layout, operands = parse(x.shape, index, check=mode is None)
+    return _read(x, *operands, layout=layout, fill_value=fill_value, wrap_negative=wrap_negative)
+
+
+def _default_fill(dtype: DType) -> Any:
+    return dtype.type(math.nan if dtype.kind in "fc" else value_range(dtype)[dtype.kind != "i"])
+
+
+@staged("x", "operands", "fill_value", keep_weak=True)
+def _read(
+    x: Array, *operands: Any, layout: Layout, fill_value: Any = None, wrap_negative: bool = True
+) -> Array:
+    x = convert(x, x.dtype)
+    if fill_value is not None:
+        if fill_value.ndim:
+            raise ValueError(f"fill_value must be a scalar, but it has shape {fill_value.shape}")
+        fill_value = convert(fill_value, x.dtype)
+    if 0 in layout.result:
+        return filled(0, layout.result, x.dtype)
+    if not x.size:
+        if fill_value is None:
+            raise IndexError(f"cannot take elements from an empty array of shape {x.shape}")
+        return broadcast(fill_value, layout.result)
+    selection = Selection(layout, operands, False, wrap_negative)
+    rows = selection.window(x)
+    if selection.positions:
+        rows = apply(indexing.gather, selection.to_front(rows), *selection.positions)
+    if fill_value is not None and (inside := selection.inside()) is not None:
+        rows = where(inside, rows, fill_value)
+    return selection.to_result(rows)
