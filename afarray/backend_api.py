@@ -11,6 +11,7 @@ from afarray.backends.shared.kernel_device import KernelDevice, render_program
 from afarray.backends.shared.lapack import FACTORISATIONS, is_many_small
 from afarray.backends.shared.pool import Block, Pool
 from afarray.backends.shared.queue_device import QueueDevice
+from afarray.backends.shared.sort_key import sort_key_arguments
 from afarray.backends.shared.sources import load_dialect
 from afarray.compiler.program import LibraryCall, View
 from afarray.compiler.render.dialect import Helpers

@@ -11,9 +11,12 @@ import numpy as np
 import pyopencl as cl
 
 from afarray.backend_api import (
+    FACTORISATIONS,
     Block,
     Capabilities,
+    Helpers,
     LibraryCall,
+    Node,
     QueueDevice,
     RenderedKernel,
     Target,
@@ -23,14 +26,24 @@ from afarray.backend_api import (
     missing_operation,
 )
 
+from .fft import fft
+from .linalg import factorise_on_host, triangular_solve
 from .matmul import matmul
+from .sort import sort
 
 _HERE = Path(__file__).parent
 _DIALECT = load_dialect(
-    _HERE / "dialect.h", _HERE / "matmul.cl", single_math="{}", double_math="{}"
+    _HERE / "dialect.h", *sorted(_HERE.glob("*.cl")), single_math="{}", double_math="{}"
 )
 _GROUP_SIZE = 256
 _ARGUMENT_BYTES = 8
+_LIBRARY_CALLS: dict[str, Callable[..., Callable[..., Sequence[Block]]]] = {
+    "matmul": matmul,
+    "triangular_solve": triangular_solve,
+    **dict.fromkeys(("sort", "argsort"), sort),
+    **dict.fromkeys(("fft", "rfft", "irfft"), fft),
+    **dict.fromkeys(FACTORISATIONS, factorise_on_host),
+}
 
 
 class Function:
@@ -144,7 +157,22 @@ class OpenClDevice(QueueDevice):
 
         return launch
 
+    def section_starter(
+        self, name: str, dtype: np.dtype[Any], threads: int, values: Sequence[Any], **macros: int
+    ) -> Callable[..., None]:
+        """As `starter`, for a kernel of a .cl file whose first value is its number of threads."""
+        group = self.target.group_size
+        source = Helpers(self.dialect).program(name, dtype, {"THREADS": group, **macros})
+        whole_groups = -(-threads // group) * group
+        return self.starter(
+            self.load(source), (whole_groups,), (group,), [np.int64(threads), *values]
+        )
+
     def library_call(self, call: LibraryCall) -> Callable[..., Sequence[Block]]:
-        if call.node.primitive.name == "matmul":
-            return matmul(self, call)
-        raise missing_operation(call.node.primitive.name)
+        name = call.node.primitive.name
+        if name not in _LIBRARY_CALLS:
+            raise missing_operation(name)
+        return _LIBRARY_CALLS[name](self, call)
+
+    def runs_on_host(self, node: Node) -> bool:
+        return node.primitive.name in FACTORISATIONS
