@@ -1,3 +1,0 @@
-"""Index grids, diagonals and triangles."""
-
-__all__: list[str] = []
