@@ -17,6 +17,7 @@ from afarray.numpy.arguments import DTypeLike, ShapeLike, as_shape, chosen_dtype
 from afarray.numpy.creation import arange, asarray, linspace, meshgrid, zeros
 from afarray.numpy.manipulation import stack
 from afarray.numpy.promotion import broadcast_all, promote
+from afarray.numpy.searching import flatnonzero
 from afarray.runtime.bind import convert
 from afarray.runtime.eager import staged
 from afarray.runtime.operands import INT64_MAX, as_operand
@@ -42,7 +43,7 @@ def ix_(*args: ArrayLike) -> tuple[Array, ...]:
             raise ValueError("Cross index must be 1 dimensional")
         if not vector.size and not hasattr(sequence, "dtype"):
             vector = convert(vector, INT64)
-        vectors.append(vector)
+        vectors.append(flatnonzero(vector) if vector.dtype == bool else vector)
     return meshgrid(*vectors, indexing="ij", sparse=True)
 
 

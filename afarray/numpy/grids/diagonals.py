@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import BOOL, INT64
+from afarray.core.types import Shape
 from afarray.numpy import manipulation
 from afarray.numpy.arguments import DTypeLike, as_axis, chosen_dtype
 from afarray.numpy.creation import arange, eye, ones, tril, zeros
 from afarray.numpy.manipulation import concatenate, moveaxis, ravel
-from afarray.numpy.searching import where
+from afarray.numpy.searching import nonzero, where
 from afarray.ops import indexing
 from afarray.runtime.bind import apply, convert, reshape, scalar
 from afarray.runtime.eager import staged
@@ -98,3 +100,50 @@ def tri(N: int, M: int | None = None, k: ArrayLike = 0, dtype: DTypeLike = None)
     """Return a matrix with ones on and below diagonal `k`, and zeros above it."""
     shape = (max(N, 0), max(N if M is None else M, 0))
     return tril(ones(shape, chosen_dtype(dtype)), k)
+
+
+def _count_below(rows: int, columns: int, k: int) -> int:
+    """Return how many elements of a matrix lie on or below diagonal `k`."""
+    return sum(min(max(row + k + 1, 0), columns) for row in range(rows))
+
+
+@staged()
+def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
+    """Return the indices of the elements on and below diagonal `k` of an n-by-m matrix."""
+    lower = tri(n, m, k, BOOL)
+    rows, columns = lower.shape
+    return nonzero(lower, size=_count_below(rows, columns, k))
+
+
+@staged()
+def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Array, ...]:
+    """Return the indices of the elements on and above diagonal `k` of an n-by-m matrix."""
+    upper = ~tri(n, m, k - 1, BOOL)
+    rows, columns = upper.shape
+    return nonzero(upper, size=upper.size - _count_below(rows, columns, k - 1))
+
+
+def _matrix_shape(arr: ArrayLike) -> Shape:
+    shape = manipulation.shape(arr)
+    if len(shape) != 2:
+        raise ValueError("input array must be 2-d")
+    return shape
+
+
+def tril_indices_from(arr: ArrayLike, k: int = 0) -> tuple[Array, ...]:
+    """Return `tril_indices` for the shape of a matrix."""
+    rows, columns = _matrix_shape(arr)
+    return tril_indices(rows, k, columns)
+
+
+def triu_indices_from(arr: ArrayLike, k: int = 0) -> tuple[Array, ...]:
+    """Return `triu_indices` for the shape of a matrix."""
+    rows, columns = _matrix_shape(arr)
+    return triu_indices(rows, k, columns)
+
+
+def mask_indices(
+    n: int, mask_func: Callable[[Array, int], Array], k: int = 0, *, size: int | None = None
+) -> tuple[Array, ...]:
+    """Return the indices that a function such as `triu` keeps of an n-by-n matrix."""
+    return nonzero(mask_func(ones((n, n), int), k), size=size)
