@@ -1,14 +1,15 @@
-"""Writes the coefficients behind the CPU's vectorised maths functions. It needs mpmath."""
+"""Writes the coefficients behind the kernels' maths functions. It needs mpmath."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import mpmath as mp
 
-OUTPUT = Path(__file__).parent.parent / "afarray/backends/cpu/polynomials.h"
+BACKENDS = Path(__file__).parent.parent / "afarray/backends"
 PRECISIONS = {"f32": 24, "f64": 53}
 
 mp.mp.dps = 80
@@ -60,19 +61,77 @@ def constants(bits: int) -> dict[str, Any]:
     }
 
 
-def sections() -> Iterator[str]:
-    yield "/* Written by scripts/fit_polynomials.py. */"
-    for column, (type_, bits) in enumerate(PRECISIONS.items()):
-        for name, value in constants(bits).items():
-            function = f"FUNCTION T af_{name}(void) {{ return {literal(value, bits)}; }}"
-            yield f"//: {name} {type_}\n{function}"
-        for name, (function, interval, terms) in tails().items():
-            first, *rest = mp.chebyfit(function, interval, terms[column], asc=False)
-            lines = [f"//: {name} {type_}", f"FUNCTION T af_{name}(T x) {{"]
-            lines.append(f"    T sum = {literal(first, bits)};")
-            lines += [f"    sum = sum * x + {literal(term, bits)};" for term in rest]
-            yield "\n".join([*lines, "    return sum;", "}"])
+def inverse_erf_ratio(w: Any) -> Any:
+    """Return erfinv(x) / x, where w = -log(1 - x^2)."""
+    x = mp.sqrt(-mp.expm1(-w))
+    target = -w - mp.log(1 + x)  # the logarithm of 1 - x, which keeps its digits as x nears 1
+    return mp.findroot(lambda y: mp.log(mp.erfc(y)) - target, mp.sqrt(w) * 0.9) / x
+
+
+def scaled_erfc(t: Any) -> Any:
+    """Return (1 + 2 x) exp(x^2) erfc(x), where t = x / (x + 3)."""
+    x = 3 * t / (1 - t)
+    return (1 + 2 * x) * mp.exp(x * x) * mp.erfc(x)
+
+
+def constant(name: str, type_: str, value: Any) -> str:
+    body = f"return {literal(value, PRECISIONS[type_])};"
+    return f"//: {name} {type_}\nFUNCTION T af_{name}(void) {{ {body} }}"
+
+
+def polynomial(name: str, type_: str, coefficients: list[Any], centre: Any = 0) -> str:
+    first, *rest = (literal(term, PRECISIONS[type_]) for term in coefficients)
+    lines = [f"//: {name} {type_}", f"FUNCTION T af_{name}(T x) {{"]
+    if centre:
+        lines.append(f"    x -= {literal(centre, PRECISIONS[type_])};")
+    lines += [f"    T sum = {first};", *(f"    sum = sum * x + {term};" for term in rest)]
+    return "\n".join([*lines, "    return sum;", "}"])
+
+
+def fitted(name: str, type_: str, function: Callable[[Any], Any], low: Any, high: Any) -> str:
+    """Fit about the middle of a range, with the fewest terms that err by a quarter of an ULP."""
+    centre = mp.nint(4 * (low + high)) / 8
+    known, ends = functools.cache(lambda x: function(x + centre)), (low - centre, high - centre)
+    reference = mp.chebyfit(known, ends, 44, asc=False)
+    points = [(x, mp.polyval(reference, x, asc=False)) for x in mp.linspace(*ends, 41)]
+    tolerance = mp.ldexp(max(abs(y) for _, y in points), -PRECISIONS[type_] - 2)
+    for terms in range(4, 40):
+        found = mp.chebyfit(known, ends, terms, asc=False)
+        if all(abs(mp.polyval(found, x, asc=False) - y) < tolerance for x, y in points):
+            return polynomial(name, type_, found, centre)
+    raise ArithmeticError(f"{name} needs a shorter range")
+
+
+def cpu_sections(type_: str) -> Iterator[str]:
+    single = type_ == "f32"
+    for name, value in constants(PRECISIONS[type_]).items():
+        yield constant(name, type_, value)
+    for name, (function, interval, terms) in tails().items():
+        yield polynomial(name, type_, mp.chebyfit(function, interval, terms[not single], asc=False))
+    # erf(x) = x + x near(x^2) below 1, and 1 - exp(x far(x)) above
+    yield fitted("erf_near", type_, lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, 0, 1)
+    yield fitted("erf_far", type_, lambda x: mp.log(mp.erfc(x)) / x, 1, 4 if single else 6)
+    yield fitted("erfc_scaled", type_, scaled_erfc, 0, 0.78 if single else 0.905)
+
+
+def shared_sections(type_: str) -> Iterator[str]:
+    # The values of w that erfinv and erfcinv reach.
+    middle, far = (16, 104) if type_ == "f32" else (37, 745)
+    ratio = inverse_erf_ratio
+    yield fitted("erfinv_near", type_, ratio, 0, 5)
+    yield fitted("erfinv_middle", type_, lambda s: ratio(s * s), mp.sqrt(5), mp.sqrt(middle))
+    yield fitted(
+        "erfinv_far", type_, lambda v: ratio(mp.exp(v)) / mp.exp(v / 2), mp.log(middle), mp.log(far)
+    )
+    root = mp.findroot(mp.digamma, 1.5)
+    high = rounded(root, PRECISIONS[type_])
+    yield constant("digamma_root_high", type_, high)
+    yield constant("digamma_root_low", type_, root - high)
+    yield fitted("digamma_slope", type_, lambda x: mp.digamma(x) / (x - root), 1, 2)
 
 
 if __name__ == "__main__":
-    OUTPUT.write_text("\n\n".join(sections()) + "\n", encoding="utf-8")
+    for folder, sections in (("cpu", cpu_sections), ("shared", shared_sections)):
+        texts = [text for type_ in PRECISIONS for text in sections(type_)]
+        whole = "\n\n".join(["/* Written by scripts/fit_polynomials.py. */", *texts])
+        (BACKENDS / folder / "polynomials.h").write_text(whole + "\n", encoding="utf-8")

@@ -1,7 +1,8 @@
 """The table of elementwise primitives.
 
 Operands share one shape and, except for the condition of `select`, one dtype: the namespace
-inserts the casts and broadcasts. Each primitive gives the values of the NumPy function of its name.
+inserts the casts and broadcasts. Each primitive gives the values of the NumPy or SciPy function of
+its name.
 """
 
 from __future__ import annotations
@@ -70,6 +71,10 @@ def _function(name: str, arity: int = 1, kinds: str = "fc", cost: int = 12) -> E
     return Elementwise(name, arity, kinds, cost=cost)
 
 
+def _special(name: str, scipy_name: str | None = None) -> Elementwise:
+    return Elementwise(name, 1, "f", cost=30, evaluate=host_math.special(scipy_name or name))
+
+
 def _comparison(name: str, operator: str) -> Elementwise:
     return Elementwise(name, 2, "biufc", result=_boolean, biuf=f"a {operator} b")
 
@@ -79,6 +84,8 @@ add = Elementwise("add", 2, "biufc", b="a | b", iu="(T)((U)a + (U)b)", f="a + b"
 subtract = Elementwise("subtract", 2, "iufc", iu="(T)((U)a - (U)b)", f="a - b")
 multiply = Elementwise("multiply", 2, "biufc", b="a & b", iu="(T)((U)a * (U)b)", f="a * b")
 divide = Elementwise("divide", 2, "fc", cost=4, f="a / b")
+# a * b + c rounded once, for results that must not depend on whether a compiler contracts.
+fma = Elementwise("fma", 3, "f", evaluate=host_math.fma)
 floor_divide = _function("floor_divide", 2, "iuf")
 remainder = _function("remainder", 2, "iuf")
 fmod = _function("fmod", 2, "iuf")
@@ -126,6 +133,15 @@ tanh = _function("tanh")
 asinh = _function("asinh")
 acosh = _function("acosh")
 atanh = _function("atanh")
+
+erf = _special("erf")
+erfc = _special("erfc")
+erfinv = _special("erfinv")
+erfcinv = _special("erfcinv")
+lgamma = Elementwise("lgamma", 1, "f", cost=30, evaluate=host_math.lgamma)
+digamma = _special("digamma")
+# The first operand is the order, as a float. One that is not a whole number from 0 up gives NaN.
+polygamma = Elementwise("polygamma", 2, "f", cost=300, evaluate=host_math.polygamma)
 
 equal = _comparison("equal", "==")
 not_equal = _comparison("not_equal", "!=")

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from afarray.core.dtypes import complex_dtype
+from afarray.core.dtypes import FLOAT16, FLOAT32, FLOAT64, complex_dtype
+from afarray.core.late import LateModule
 
+_scipy = LateModule("scipy.special")
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 
 
@@ -23,6 +26,56 @@ def make_complex(real: Any, imaginary: Any) -> Any:
     result = np.empty(np.broadcast_shapes(real.shape, imaginary.shape), complex_dtype(real.dtype))
     result.real, result.imag = real, imaginary
     return result
+
+
+def special(name: str) -> Callable[[Any], Any]:
+    """Return a function of `scipy.special` that keeps its operand's dtype, float16 included."""
+    return lambda x: getattr(_scipy, name)(x).astype(x.dtype, copy=False)
+
+
+def lgamma(x: Any) -> Any:
+    """As in C, minus infinity gives infinity, on which SciPy's versions disagree."""
+    return np.where(np.isinf(x), np.abs(x), special("gammaln")(x))
+
+
+def polygamma(order: Any, x: Any) -> Any:
+    order = np.where((order >= 0) & (order % 1 == 0), order.astype(FLOAT64), np.nan)
+    return _scipy.polygamma(order, x.astype(FLOAT64)).astype(x.dtype)
+
+
+def fma(a: Any, b: Any, c: Any) -> Any:
+    """Boldo and Melquiond's emulation. Only a subnormal float64 result is rounded twice."""
+    if a.dtype == FLOAT16:  # kernels compute it in float32
+        return fma(*(x.astype(FLOAT32) for x in (a, b, c))).astype(FLOAT16)
+    if a.dtype == FLOAT32:
+        result = _add_to_odd(a.astype(FLOAT64) * b, c.astype(FLOAT64)).astype(FLOAT32)
+    else:
+        (x, first), (y, second) = np.frexp(a), np.frexp(b)
+        product, product_error = _exact_product(x, y)
+        total, total_error = _exact_sum(product, np.ldexp(c, -first - second))
+        result = np.ldexp(total + _add_to_odd(total_error, product_error), first + second)
+    return np.where(np.isfinite(result) & (a != 0) & (b != 0), result, a * b + c)
+
+
+def _exact_sum(a: Any, b: Any) -> tuple[Any, Any]:
+    total = a + b
+    share = total - a
+    return total, (a - (total - share)) + (b - share)
+
+
+def _exact_product(a: Any, b: Any) -> tuple[Any, Any]:
+    a_high, b_high = (np.rint(x * 2.0**26) * 2.0**-26 for x in (a, b))
+    a_low, b_low, product = a - a_high, b - b_high, a * b
+    return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+
+
+def _add_to_odd(a: Any, b: Any) -> Any:
+    """Add, and mark an inexact sum in its last bit, so that rounding it again does no harm."""
+    total, error = _exact_sum(a, b)
+    inexact = error != 0
+    beyond = inexact & (np.signbit(error) != np.signbit(total))
+    odd = ((total.view(np.int64) - beyond) | inexact).view(FLOAT64)
+    return np.where(np.isfinite(total), odd, total)
 
 
 def threefry(key: Any, counter: Any) -> Any:

@@ -50,6 +50,51 @@ FUNCTION T af_cos_tail(T x) {
     return sum;
 }
 
+//: erf_near f32
+FUNCTION T af_erf_near(T x) {
+    x -= K(0x1.p-1);
+    T sum = K(0x1.4a569p-14);
+    sum = sum * x + K(-0x1.287012p-11);
+    sum = sum * x + K(0x1.c828b2p-9);
+    sum = sum * x + K(-0x1.2b8df4p-6);
+    sum = sum * x + K(0x1.454368p-4);
+    sum = sum * x + K(-0x1.1fd164p-2);
+    sum = sum * x + K(-0x1.1ae14ep-5);
+    return sum;
+}
+
+//: erf_far f32
+FUNCTION T af_erf_far(T x) {
+    x -= K(0x1.4p+1);
+    T sum = K(0x1.d12f08p-23);
+    sum = sum * x + K(0x1.26197ep-20);
+    sum = sum * x + K(-0x1.1fbd86p-16);
+    sum = sum * x + K(0x1.f8056ep-14);
+    sum = sum * x + K(-0x1.78cd36p-11);
+    sum = sum * x + K(0x1.03a7e4p-8);
+    sum = sum * x + K(-0x1.5435dp-6);
+    sum = sum * x + K(-0x1.c8b1d4p-1);
+    sum = sum * x + K(-0x1.8fb57ep+1);
+    return sum;
+}
+
+//: erfc_scaled f32
+FUNCTION T af_erfc_scaled(T x) {
+    x -= K(0x1.8p-2);
+    T sum = K(-0x1.1d9068p-2);
+    sum = sum * x + K(-0x1.b3bc5p-5);
+    sum = sum * x + K(0x1.89b59ap-1);
+    sum = sum * x + K(-0x1.603adep-2);
+    sum = sum * x + K(-0x1.890e3ep+0);
+    sum = sum * x + K(0x1.af4ap+1);
+    sum = sum * x + K(-0x1.d2616p+1);
+    sum = sum * x + K(0x1.3272dap+1);
+    sum = sum * x + K(-0x1.9cee96p-1);
+    sum = sum * x + K(-0x1.41f238p-3);
+    sum = sum * x + K(0x1.48084ap+0);
+    return sum;
+}
+
 //: log_two_high f64
 FUNCTION T af_log_two_high(void) { return K(0x1.62e42fefa4p-1); }
 
@@ -113,5 +158,83 @@ FUNCTION T af_cos_tail(T x) {
     sum = sum * x + K(0x1.a01a019f3dde1p-16);
     sum = sum * x + K(-0x1.6c16c16c1691fp-10);
     sum = sum * x + K(0x1.5555555555555p-5);
+    return sum;
+}
+
+//: erf_near f64
+FUNCTION T af_erf_near(T x) {
+    x -= K(0x1.p-1);
+    T sum = K(0x1.05ffd737fb32ep-34);
+    sum = sum * x + K(-0x1.acbabce2865e7p-31);
+    sum = sum * x + K(0x1.428e938efe043p-27);
+    sum = sum * x + K(-0x1.bf8d2c72b9b8cp-24);
+    sum = sum * x + K(0x1.1ad5edf90dd8p-20);
+    sum = sum * x + K(-0x1.429e93e668f24p-17);
+    sum = sum * x + K(0x1.486638bc9befep-14);
+    sum = sum * x + K(-0x1.263991b802ee6p-11);
+    sum = sum * x + K(0x1.c82aa249df46p-9);
+    sum = sum * x + K(-0x1.2b902b7b2f28ep-6);
+    sum = sum * x + K(0x1.454368017b042p-4);
+    sum = sum * x + K(-0x1.1fd16292151fdp-2);
+    sum = sum * x + K(-0x1.1ae14dc34815ap-5);
+    return sum;
+}
+
+//: erf_far f64
+FUNCTION T af_erf_far(T x) {
+    x -= K(0x1.cp+1);
+    T sum = K(0x1.16a808a62009ep-62);
+    sum = sum * x + K(-0x1.b0b531b2324c8p-58);
+    sum = sum * x + K(0x1.900d7be16fae1p-55);
+    sum = sum * x + K(-0x1.330c22364e7f5p-53);
+    sum = sum * x + K(0x1.c776b192b0c52p-53);
+    sum = sum * x + K(-0x1.44183761a8d13p-53);
+    sum = sum * x + K(-0x1.b9b001861d566p-48);
+    sum = sum * x + K(0x1.8e81b0a4967c4p-44);
+    sum = sum * x + K(-0x1.93bfcd8fa10a7p-41);
+    sum = sum * x + K(0x1.4146d86bbc186p-38);
+    sum = sum * x + K(-0x1.b9adb1523460cp-36);
+    sum = sum * x + K(0x1.04a373634dc33p-33);
+    sum = sum * x + K(-0x1.e38abe309ee7cp-32);
+    sum = sum * x + K(0x1.a4320864046f4p-31);
+    sum = sum * x + K(0x1.d7314edbc8dc1p-28);
+    sum = sum * x + K(-0x1.c1a5b6aa73936p-24);
+    sum = sum * x + K(0x1.ff1eaf15d6cafp-21);
+    sum = sum * x + K(-0x1.e4a381e064ee2p-18);
+    sum = sum * x + K(0x1.a098df8d649b4p-15);
+    sum = sum * x + K(-0x1.50b6d3d1d2205p-12);
+    sum = sum * x + K(0x1.05d411a26e463p-9);
+    sum = sum * x + K(-0x1.90558f0307b13p-7);
+    sum = sum * x + K(-0x1.d91593d0afa96p-1);
+    sum = sum * x + K(-0x1.020e55e613a1bp+2);
+    return sum;
+}
+
+//: erfc_scaled f64
+FUNCTION T af_erfc_scaled(T x) {
+    x -= K(0x1.p-1);
+    T sum = K(-0x1.2354ce0e14f4dp-6);
+    sum = sum * x + K(-0x1.266e8bf07112ep-6);
+    sum = sum * x + K(0x1.1b336940afad7p-5);
+    sum = sum * x + K(0x1.8b818e4809a28p-5);
+    sum = sum * x + K(-0x1.198e4d1d382f5p-5);
+    sum = sum * x + K(-0x1.44f9c9feb0857p-4);
+    sum = sum * x + K(0x1.76a136ce8ebbfp-6);
+    sum = sum * x + K(0x1.d0f64807121cp-4);
+    sum = sum * x + K(-0x1.8691134c8d19fp-7);
+    sum = sum * x + K(-0x1.512adc37966c1p-3);
+    sum = sum * x + K(0x1.4c0f968c52733p-6);
+    sum = sum * x + K(0x1.065993bc8af2p-2);
+    sum = sum * x + K(-0x1.b9121fd0aeb38p-4);
+    sum = sum * x + K(-0x1.98db49041c172p-2);
+    sum = sum * x + K(0x1.ef1bdc6efed7fp-2);
+    sum = sum * x + K(0x1.4b884e066d362p-2);
+    sum = sum * x + K(-0x1.8574c40a830e2p+0);
+    sum = sum * x + K(0x1.17ca2878119f3p+1);
+    sum = sum * x + K(-0x1.e88b803a4d595p+0);
+    sum = sum * x + K(0x1.098366a5b3edep+0);
+    sum = sum * x + K(-0x1.85a15c58aa329p-3);
+    sum = sum * x + K(-0x1.15c084bb9e8e1p-2);
+    sum = sum * x + K(0x1.40c522d7e4987p+0);
     return sum;
 }

@@ -74,6 +74,25 @@ FUNCTION T af_log1p(T x) {
     return sum == 1 ? x : af_log(sum) + lost;
 }
 
+//: erf f
+FUNCTION T af_erf(T x) {
+    const T size = af_within(af_fabs(x), 0, BITS == 32 ? 4 : 6);
+    const T inner = size + size * af_erf_near(size * size);
+    const T outer = 1 - af_exp(size * af_erf_far(size));
+    return af_copysign(size < 1 ? inner : outer, x);
+}
+
+//: erfc f
+FUNCTION T af_erfc(T x) {
+    const T size = af_within(af_fabs(x), 0, BITS == 32 ? K(10.5) : K(28.0));
+    /* The exponential would magnify the rounding of a square. That of `high` is exact. */
+    const T high = af_from_bits(af_to_bits(size) & (U)-1 << (BITS == 32 ? 12 : 27));
+    const T rest = (high - size) * (high + size);
+    const T scaled = af_erfc_scaled(size / (size + 3)) / (1 + 2 * size);
+    const T tail = (scaled + scaled * (rest + rest * rest * af_exp_tail(rest))) * af_exp(-high * high);
+    return size < K(0.25) ? 1 - (x + x * af_erf_near(x * x)) : x < 0 ? 2 - tail : tail;
+}
+
 //: wave f
 /* The sine of x, moved on by a number of quarter turns. x is from zero to wave_limit. */
 FUNCTION T af_wave(T x, T quarters) {
