@@ -1,0 +1,22 @@
+"""Random numbers from explicit keys, with JAX's names and arguments.
+
+One key always gives the same numbers, on every backend. `split` makes new keys.
+"""
+
+from afarray.random.continuous import exponential, gumbel, normal, truncated_normal, uniform
+from afarray.random.keys import PRNGKey, bits, fold_in, key, key_data, split, wrap_key_data
+
+__all__ = [
+    "PRNGKey",
+    "bits",
+    "exponential",
+    "fold_in",
+    "gumbel",
+    "key",
+    "key_data",
+    "normal",
+    "split",
+    "truncated_normal",
+    "uniform",
+    "wrap_key_data",
+]

@@ -1,0 +1,5 @@
+"""Parts of SciPy, composed from afarray's primitives."""
+
+from afarray.scipy import special
+
+__all__ = ["special"]
