@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -20,9 +21,11 @@ if TYPE_CHECKING:
     from afarray.dispatch.library import Device
     from afarray.interop import pickling as _pickling
     from afarray.numpy import indexing as _indexing
+    from afarray.numpy import inspection as _inspection
     from afarray.runtime import transfer as _transfer
 else:
     _indexing = LateModule("afarray.numpy.indexing")
+    _inspection = LateModule("afarray.numpy.inspection")
     _pickling = LateModule("afarray.interop.pickling")
     _transfer = LateModule("afarray.runtime.transfer")
 
@@ -107,8 +110,21 @@ class Array(Methods):
         host.flags.writeable = False
         return np.array(host, dtype=dtype, copy=copy)
 
-    def __dlpack__(self, **options: Any) -> Any:
-        return _transfer.export_dlpack(self, **options)
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        return _inspection.namespace(api_version)
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        return _transfer.export_dlpack(
+            self, stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+        )
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.device._driver.dlpack_device()
@@ -118,6 +134,9 @@ class Array(Methods):
 
     def tolist(self) -> Any:
         return self._to_host().tolist()
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        return np.ascontiguousarray(self._to_host()).tobytes(order)
 
     def __bool__(self) -> bool:
         return bool(self._to_host())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from afarray.core.late import LateModule
@@ -10,7 +11,9 @@ from afarray.core.operators import Operators
 if TYPE_CHECKING:
     import afarray.numpy as _xp
     from afarray.core.array import Array
+    from afarray.numpy import reinterpreting as _reinterpreting
 else:
+    _reinterpreting = LateModule("afarray.numpy.reinterpreting")
     _xp = LateModule("afarray.numpy")
 
 
@@ -42,8 +45,14 @@ class Methods(Operators):
         return _xp.reshape(self, shape[0] if len(shape) == 1 else shape, order)
 
     def transpose(self, *axes: Any) -> Array:
-        one_sequence = len(axes) == 1 and not isinstance(axes[0], int)
+        one_sequence = len(axes) == 1 and not isinstance(axes[0], Integral)
         return _xp.transpose(self, axes[0] if one_sequence else axes or None)
+
+    def view(self, dtype: Any = None) -> Array:
+        return _reinterpreting.view(self, dtype)
+
+    def compress(self, condition: Any, *args: Any, **kwargs: Any) -> Array:
+        return _xp.compress(condition, self, *args, **kwargs)
 
     def flatten(self, order: str = "C") -> Array:
         return _xp.ravel(self, order)
@@ -60,6 +69,15 @@ class Methods(Operators):
     def argmin(self, *args: Any, **kwargs: Any) -> Array:
         return _xp.argmin(self, *args, **kwargs)
 
+    def argpartition(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.argpartition(self, *args, **kwargs)
+
+    def argsort(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.argsort(self, *args, **kwargs)
+
+    def choose(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.choose(self, *args, **kwargs)
+
     def clip(self, *args: Any, **kwargs: Any) -> Array:
         return _xp.clip(self, *args, **kwargs)
 
@@ -71,6 +89,15 @@ class Methods(Operators):
 
     def copy(self, *args: Any, **kwargs: Any) -> Array:
         return _xp.copy(self, *args, **kwargs)
+
+    def cumprod(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.cumprod(self, *args, **kwargs)
+
+    def cumsum(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.cumsum(self, *args, **kwargs)
+
+    def diagonal(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.diagonal(self, *args, **kwargs)
 
     def dot(self, *args: Any, **kwargs: Any) -> Array:
         return _xp.dot(self, *args, **kwargs)
@@ -84,14 +111,29 @@ class Methods(Operators):
     def min(self, *args: Any, **kwargs: Any) -> Array:
         return _xp.min(self, *args, **kwargs)
 
+    def nonzero(self, *args: Any, **kwargs: Any) -> tuple[Array, ...]:
+        return _xp.nonzero(self, *args, **kwargs)
+
     def prod(self, *args: Any, **kwargs: Any) -> Array:
         return _xp.prod(self, *args, **kwargs)
+
+    def ptp(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.ptp(self, *args, **kwargs)
 
     def ravel(self, *args: Any, **kwargs: Any) -> Array:
         return _xp.ravel(self, *args, **kwargs)
 
+    def repeat(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.repeat(self, *args, **kwargs)
+
     def round(self, *args: Any, **kwargs: Any) -> Array:
         return _xp.round(self, *args, **kwargs)
+
+    def searchsorted(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.searchsorted(self, *args, **kwargs)
+
+    def sort(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.sort(self, *args, **kwargs)
 
     def squeeze(self, *args: Any, **kwargs: Any) -> Array:
         return _xp.squeeze(self, *args, **kwargs)
@@ -105,20 +147,11 @@ class Methods(Operators):
     def swapaxes(self, *args: Any, **kwargs: Any) -> Array:
         return _xp.swapaxes(self, *args, **kwargs)
 
-    def var(self, *args: Any, **kwargs: Any) -> Array:
-        return _xp.var(self, *args, **kwargs)
-
-    def cumprod(self, *args: Any, **kwargs: Any) -> Array:
-        return _xp.cumprod(self, *args, **kwargs)
-
-    def cumsum(self, *args: Any, **kwargs: Any) -> Array:
-        return _xp.cumsum(self, *args, **kwargs)
-
-    def nonzero(self, *args: Any, **kwargs: Any) -> tuple[Array, ...]:
-        return _xp.nonzero(self, *args, **kwargs)
-
-    def repeat(self, *args: Any, **kwargs: Any) -> Array:
-        return _xp.repeat(self, *args, **kwargs)
-
     def take(self, *args: Any, **kwargs: Any) -> Array:
         return _xp.take(self, *args, **kwargs)
+
+    def trace(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.trace(self, *args, **kwargs)
+
+    def var(self, *args: Any, **kwargs: Any) -> Array:
+        return _xp.var(self, *args, **kwargs)

@@ -132,6 +132,9 @@ class Operators:
     def __abs__(self) -> Array:
         return _xp.absolute(self)
 
+    def __round__(self, ndigits: int | None = None) -> Array:
+        return _xp.round(self).astype(int) if ndigits is None else _xp.round(self, ndigits)
+
     def __invert__(self) -> Array:
         return _xp.invert(self)
 

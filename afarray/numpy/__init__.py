@@ -1,6 +1,16 @@
 """NumPy's functions, for afarray's arrays. Each chapter lists its own public names."""
 
-from numpy import e, euler_gamma, inf, nan, newaxis, pi
+from numpy import (
+    e,
+    euler_gamma,
+    get_printoptions,
+    inf,
+    nan,
+    newaxis,
+    pi,
+    printoptions,
+    set_printoptions,
+)
 
 from afarray.core.array import Array as ndarray
 from afarray.numpy import (
@@ -34,6 +44,7 @@ from afarray.numpy import (
     stacking,
     statistical,
     taking,
+    ufuncs,
     windows,
 )
 from afarray.numpy.arguments import broadcast_shapes
@@ -65,6 +76,7 @@ from afarray.numpy.sorting import *
 from afarray.numpy.stacking import *
 from afarray.numpy.statistical import *
 from afarray.numpy.taking import *
+from afarray.numpy.ufuncs import *
 from afarray.numpy.windows import *
 
 __all__ = [
@@ -72,12 +84,15 @@ __all__ = [
     "e",
     "euler_gamma",
     "fft",
+    "get_printoptions",
     "inf",
     "linalg",
     "nan",
     "ndarray",
     "newaxis",
     "pi",
+    "printoptions",
+    "set_printoptions",
 ]
 __all__ += bits.__all__
 __all__ += calculus.__all__
@@ -107,4 +122,7 @@ __all__ += sorting.__all__
 __all__ += stacking.__all__
 __all__ += statistical.__all__
 __all__ += taking.__all__
+__all__ += ufuncs.__all__
 __all__ += windows.__all__
+
+ufuncs.equip((name, globals()[name]) for name in __all__)

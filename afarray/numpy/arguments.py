@@ -73,3 +73,11 @@ def common_shape(*arrays: Array) -> Shape:
 def refuse_out(out: object) -> None:
     if out is not None:
         raise TypeError("out= is not supported, because arrays are immutable; use the result")
+
+
+def refuse_in_place(inplace: bool, name: str) -> None:
+    if inplace:
+        raise ValueError(
+            f"{name} cannot change an array, because arrays are immutable; pass inplace=False and "
+            "use the result"
+        )

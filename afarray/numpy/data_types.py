@@ -4,9 +4,24 @@ from __future__ import annotations
 
 import builtins
 import warnings
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+from numpy import (
+    character,
+    complexfloating,
+    dtype,
+    flexible,
+    floating,
+    generic,
+    inexact,
+    integer,
+    number,
+    object_,
+    signedinteger,
+    unsignedinteger,
+)
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import DType, as_dtype
@@ -19,23 +34,47 @@ __all__ = [
     "bool",
     "bool_",
     "can_cast",
+    "cdouble",
+    "character",
     "complex64",
     "complex128",
+    "complexfloating",
+    "csingle",
+    "double",
+    "dtype",
     "finfo",
+    "flexible",
     "float16",
     "float32",
     "float64",
+    "floating",
+    "generic",
+    "half",
     "iinfo",
+    "inexact",
     "int8",
     "int16",
     "int32",
     "int64",
+    "int_",
+    "intc",
+    "integer",
+    "intp",
+    "isdtype",
+    "issubdtype",
+    "number",
+    "object_",
     "promote_types",
     "result_type",
+    "signedinteger",
+    "single",
+    "uint",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "uintp",
+    "unsignedinteger",
 ]
 
 
@@ -74,6 +113,11 @@ float32 = ScalarType("float32")
 float64 = ScalarType("float64")
 complex64 = ScalarType("complex64")
 complex128 = ScalarType("complex128")
+half, single, double = float16, float32, float64
+csingle, cdouble = complex64, complex128
+intc = int32
+int_ = intp = int64
+uint = uintp = uint64
 
 
 def astype(
@@ -115,9 +159,47 @@ def can_cast(from_: Any, to: DTypeLike, casting: Any = "safe") -> builtins.bool:
     return np.can_cast(_dtype_of(from_), to, casting)
 
 
-def finfo(dtype: Any, /) -> np.finfo[Any]:
+def isdtype(dtype: DTypeLike, kind: Any) -> builtins.bool:
+    """Tell whether a dtype is another, or of a kind such as "integral", or any of a tuple."""
+    entries = (dtype, *(kind if isinstance(kind, tuple) else (kind,)))
+    first, *kinds = (x.dtype if isinstance(x, ScalarType) else x for x in entries)
+    return np.isdtype(first, tuple(kinds))
+
+
+def issubdtype(arg1: DTypeLike, arg2: DTypeLike) -> builtins.bool:
+    """Tell whether a dtype is another, or belongs to a family such as `floating`."""
+    return np.issubdtype(arg1, arg2)
+
+
+@dataclass(frozen=True)
+class FloatLimits:
+    """NumPy's `finfo`, holding the Python scalars that the array API standard asks for."""
+
+    dtype: DType
+    bits: int
+    eps: float
+    epsneg: float
+    max: float
+    min: float
+    resolution: float
+    smallest_normal: float
+    smallest_subnormal: float
+    tiny: float
+    iexp: int
+    machep: int
+    maxexp: int
+    minexp: int
+    negep: int
+    nexp: int
+    nmant: int
+    precision: int
+
+
+def finfo(dtype: Any, /) -> FloatLimits:
     """Return the limits of a floating-point dtype, or of an array's."""
-    return np.finfo(_dtype_of(dtype))
+    limits = np.finfo(_dtype_of(dtype))
+    numbers = (np.asarray(getattr(limits, field.name)).item() for field in fields(FloatLimits)[1:])
+    return FloatLimits(limits.dtype, *numbers)
 
 
 def iinfo(dtype: Any, /) -> np.iinfo[Any]:

@@ -18,7 +18,7 @@ from afarray.ops import elementwise, reductions
 from afarray.runtime.bind import apply, broadcast, convert, reshape, scalar
 from afarray.runtime.eager import staged
 
-__all__ = ["all", "amax", "amin", "any", "max", "mean", "min", "prod", "std", "sum", "var"]
+__all__ = ["all", "amax", "amin", "any", "max", "mean", "min", "prod", "ptp", "std", "sum", "var"]
 
 
 def reduce_axes(
@@ -32,7 +32,7 @@ def reduce_axes(
     """Combine elements with the elementwise primitive `op`, in the dtype they have."""
     axes = tuple(sorted(_reduced_axes(a, axis)))
     if op in ("maximum", "minimum") and initial is None:
-        _require_elements(op, a, axes, where)
+        require_elements(op, a, axes, where)
     if where is not None:
         if where.dtype != BOOL:
             raise TypeError(f"where= must be boolean, not {where.dtype}")
@@ -53,7 +53,7 @@ def _reduced_axes(a: Array, axis: Axes) -> tuple[int, ...]:
     return () if not a.ndim and axis in (0, -1) else as_axes(axis, a.ndim)
 
 
-def _require_elements(op: str, a: Array, axes: tuple[int, ...], where: Array | None) -> None:
+def require_elements(op: str, a: Array, axes: tuple[int, ...], where: Array | None) -> None:
     if where is not None:
         raise ValueError(f"{op} has no identity, so to use a where mask you must give initial=")
     if builtins.any(a.shape[axis] == 0 for axis in axes):
@@ -123,6 +123,12 @@ def min(
     """Return the smallest element, or NaN if there is one."""
     refuse_out(out)
     return reduce_axes("minimum", a, axis, keepdims, initial, where)
+
+
+@staged("a")
+def ptp(a: ArrayLike, axis: Axes = None, out: None = None, keepdims: bool = False) -> Array:
+    """Return the largest element less the smallest."""
+    return max(a, axis, out, keepdims) - min(a, axis, out, keepdims)
 
 
 @staged("a", "where")

@@ -28,18 +28,22 @@ def out_of_bounds(position: int, axis: int, extent: int) -> IndexError:
     return IndexError(f"index {position} is out of bounds for axis {axis} with size {extent}")
 
 
-def check_bounds(positions: Array, axis: int, extent: int) -> bool:
-    """Refuse known positions outside the axis, and tell whether all are known not to be negative.
-
-    This waits for the device that holds them.
-    """
+def known_extremes(positions: Array) -> tuple[int, int] | None:
+    """Wait for the lowest and highest position. Traced or empty positions give None."""
     if isinstance(positions, Tracer) or not positions.size:
-        return False
+        return None
     if isinstance(positions, Constant):
-        low, high = int(np.min(positions._data)), int(np.max(positions._data))
-    else:
-        with using_trace(None):
-            low, high = _extremes(positions).tolist()
+        return int(np.min(positions._data)), int(np.max(positions._data))
+    with using_trace(None):
+        return tuple(_extremes(positions).tolist())
+
+
+def check_bounds(positions: Array, axis: int, extent: int) -> bool:
+    """Refuse known positions outside the axis, and tell whether none can be negative."""
+    extremes = known_extremes(positions)
+    if extremes is None:
+        return False
+    low, high = extremes
     if low < -extent or high >= extent:
         raise out_of_bounds(high if high >= extent else low, axis, extent)
     return low >= 0
