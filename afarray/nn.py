@@ -211,12 +211,11 @@ def standardize(
     where: ArrayLike = None,
 ) -> Array:
     """Return (x - mean) / sqrt(variance + epsilon), by default with those of x along an axis."""
+    if variance is None:
+        variance = xp.var(x, axis, keepdims=True, where=where)
     if mean is None:
         mean = xp.mean(x, axis, keepdims=True, where=where)
-    centred = x - mean
-    if variance is None:
-        variance = xp.mean(centred * centred, axis, keepdims=True, where=where)
-    return centred / xp.sqrt(variance + epsilon)
+    return (x - mean) / xp.sqrt(variance + epsilon)
 
 
 @staged("x")

@@ -26,6 +26,10 @@ typedef float2 c64;
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double2 c128;
 
+//: tanh f
+/* PoCL's stops one step short of 1, so that 1 + tanh(x) never reaches 0. */
+FUNCTION T af_tanh(T x) { return fabs(x) > (BITS == 32 ? K(9.1) : K(19.1)) ? copysign(K(1.0), x) : tanh(x); }
+
 //: swap_if u32
 FUNCTION u32 af_swap_if(GLOBAL u32* place, u32 old, u32 next) { return atomic_cmpxchg(place, old, next); }
 

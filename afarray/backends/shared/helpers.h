@@ -122,7 +122,7 @@ FUNCTION T af_sign(T a) { return a != a ? a : (T)((a > 0) - (a < 0)); }
 
 //: logaddexp f
 FUNCTION T af_logaddexp(T a, T b) {
-    if (a == b) return a + K(0.69314718055994530942);
+    if (a == b) return a + af_log_two();
     return (a > b ? a : b) + af_log1p(af_exp(-af_fabs(a - b)));
 }
 
