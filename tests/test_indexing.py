@@ -102,6 +102,18 @@ def test_mixed_indices_in_kernels(backend):
     check(program, *inputs, mode=af.jit)
 
 
+def test_updates_that_read_their_own_target(backend):
+    def program(xp, x, order):
+        x = x + 1  # a buffer of the program's own, which may be updated in place
+        x = updated(x, slice(1, None), "set", x[:-1] * 2)
+        x = updated(x, slice(None, None, -1), "add", x)
+        x = updated(x, order, "set", x)
+        return updated(x, x % 50, "add", x), x
+
+    order = np.random.default_rng(0).permutation(50)
+    check(program, sample(50, "int64"), order, mode=af.jit)
+
+
 def test_masks_and_checks_op_by_op(backend):
     x = sample((4, 5))
     check(lambda xp, x: (x[x > 0], updated(x, x > 0, "set", -x[x > 0])), x)

@@ -8,6 +8,7 @@ from support import DTYPES, assert_same, check, sample, special_values
 
 import afarray as af
 import afarray.numpy as xp
+from afarray.compiler.target import SERIAL_SCAN
 
 SHAPES = [(), (0,), (5,), (3, 4), (2, 0), (2, 1, 3)]
 
@@ -170,7 +171,8 @@ def test_short_scans(backend):
 def test_a_long_running_sum_stays_accurate(backend):
     values = np.full(3_000_000, 0.1, "float32")
     expected = np.cumsum(values, dtype="float64").astype("float32")
-    assert_same(af.jit(xp.cumsum)(xp.asarray(values)), expected, ulps=200)
+    # The error is that of one serial block, however long the axis.
+    assert_same(af.jit(xp.cumsum)(xp.asarray(values)), expected, ulps=SERIAL_SCAN // 4)
 
 
 BINARY = [
@@ -201,7 +203,8 @@ def test_ufunc_methods(name):
     ]
     for program, dtype in itertools.product(programs, ["bool", "uint8", "float32"]):
         x = sample((5, 3), dtype)
-        if theirs.nout == 1 or program is programs[-1]:
+        # Neither divmod nor ldexp can take its own result as both operands.
+        if name not in ("divmod", "ldexp") or program is programs[-1]:
             compare(lambda xp, x, p=program: p(getattr(xp, name), x), x, ulps=8, scale=1)
 
 
@@ -245,6 +248,22 @@ def test_other_methods():
     assert x.tobytes("F") == host.tobytes("F")
     assert_same(round(xp.asarray(2.5)), np.int64(2))
     assert_same(round(xp.asarray(2.26), 1), np.float64(2.3))
+
+
+def test_less_usual_keywords():
+    def program(xp, x):
+        return (
+            xp.var(x, 1, mean=x[:, :1]),
+            xp.std(x, mean=x.mean(keepdims=True)),
+            xp.clip(x, a_min=0, a_max=None),
+            xp.zeros((2, 3), order="F") + xp.array(x, order="F")[:2, :3],
+            xp.meshgrid(x[0], x[1], copy=False),
+        )
+
+    check(program, sample((3, 4)), ulps=4)
+    assert xp.ones(3, "int8").sum(promote_integers=False).dtype == xp.int8
+    with pytest.raises(ValueError, match="order"):
+        xp.asarray([1], order="Z")
 
 
 def test_inspection(backend):

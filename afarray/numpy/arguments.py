@@ -70,6 +70,12 @@ def common_shape(*arrays: Array) -> Shape:
         raise ValueError(f"operands could not be broadcast together with shapes {listed}") from None
 
 
+def check_order(order: str | None) -> None:
+    """Accept any of NumPy's memory layouts, since no function of an Array can tell them apart."""
+    if order not in (None, "C", "F", "A", "K"):
+        raise ValueError(f"order must be one of 'C', 'F', 'A' or 'K', not {order!r}")
+
+
 def refuse_out(out: object) -> None:
     if out is not None:
         raise TypeError("out= is not supported, because arrays are immutable; use the result")

@@ -22,6 +22,7 @@ from afarray.numpy.arguments import (
     ShapeLike,
     as_axis,
     as_shape,
+    check_order,
     chosen_dtype,
     common_shape,
 )
@@ -71,13 +72,19 @@ def _on(device: Any, make: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def asarray(
-    a: ArrayLike, dtype: DTypeLike = None, *, copy: bool | None = None, device: Any = None
+    a: ArrayLike,
+    dtype: DTypeLike = None,
+    order: str | None = None,
+    *,
+    copy: bool | None = None,
+    device: Any = None,
 ) -> Array:
     """Convert to an Array. Host data is copied to the active device, or to `device`.
 
     >>> xp.asarray([[1, 2], [3, 4]], dtype=xp.float32).sum(axis=0).tolist()
     [4.0, 6.0]
     """
+    check_order(order)
     if device is not None and isinstance(a, Array) and a.device is not as_device(device):
         if copy is False:
             raise ValueError(f"an array on {a.device} cannot reach {device} without a copy")
@@ -112,19 +119,20 @@ def array(
     object: ArrayLike,
     dtype: DTypeLike = None,
     copy: bool | None = True,
-    *,
+    order: str | None = "K",
     ndmin: int = 0,
+    *,
     device: Any = None,
 ) -> Array:
     """As `asarray`, with at least `ndmin` dimensions."""
-    result = asarray(object, dtype, copy=copy, device=device)
+    result = asarray(object, dtype, order, copy=copy, device=device)
     missing = ndmin - result.ndim
     return _on(device, result.reshape, (1,) * missing + result.shape) if missing > 0 else result
 
 
-def copy(a: ArrayLike) -> Array:
+def copy(a: ArrayLike, order: str | None = None) -> Array:
     """Return an Array with the same values. Being immutable, the two share their memory."""
-    return asarray(a, copy=True)
+    return asarray(a, order=order, copy=True)
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:
@@ -141,25 +149,37 @@ def _full(value: Array, shape: Shape, dtype: DTypeLike, like: Array | None = Non
 
 
 def full(
-    shape: ShapeLike, fill_value: ArrayLike, dtype: DTypeLike = None, *, device: Any = None
+    shape: ShapeLike,
+    fill_value: ArrayLike,
+    dtype: DTypeLike = None,
+    order: str = "C",
+    *,
+    device: Any = None,
 ) -> Array:
     """Return an array filled with a value."""
+    check_order(order)
     return _on(device, _full, fill_value, as_shape(shape), dtype)
 
 
-def zeros(shape: ShapeLike, dtype: DTypeLike = None, *, device: Any = None) -> Array:
+def zeros(
+    shape: ShapeLike, dtype: DTypeLike = None, order: str = "C", *, device: Any = None
+) -> Array:
     """Return an array of zeros, by default of the default float dtype."""
-    return full(shape, 0.0, dtype, device=device)
+    return full(shape, 0.0, dtype, order, device=device)
 
 
-def ones(shape: ShapeLike, dtype: DTypeLike = None, *, device: Any = None) -> Array:
+def ones(
+    shape: ShapeLike, dtype: DTypeLike = None, order: str = "C", *, device: Any = None
+) -> Array:
     """Return an array of ones, by default of the default float dtype."""
-    return full(shape, 1.0, dtype, device=device)
+    return full(shape, 1.0, dtype, order, device=device)
 
 
-def empty(shape: ShapeLike, dtype: DTypeLike = None, *, device: Any = None) -> Array:
+def empty(
+    shape: ShapeLike, dtype: DTypeLike = None, order: str = "C", *, device: Any = None
+) -> Array:
     """Return an array of zeros: an immutable array has no use for unset memory."""
-    return zeros(shape, dtype, device=device)
+    return zeros(shape, dtype, order, device=device)
 
 
 def full_like(
@@ -312,8 +332,10 @@ def _keep(x: Array, mask: Array) -> Array:
 
 
 @staged("arrays")
-def meshgrid(*arrays: ArrayLike, sparse: bool = False, indexing: str = "xy") -> tuple[Array, ...]:
-    """Return coordinate grids from coordinate vectors."""
+def meshgrid(
+    *arrays: ArrayLike, copy: bool = True, sparse: bool = False, indexing: str = "xy"
+) -> tuple[Array, ...]:
+    """Return coordinate grids from coordinate vectors. Being immutable, they need no `copy`."""
     if indexing not in ("xy", "ij"):
         raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
     axes = list(range(len(arrays)))

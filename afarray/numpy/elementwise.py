@@ -469,11 +469,22 @@ def round(a: ArrayLike, decimals: int = 0, out: None = None) -> Array:
     return convert(rounded, a.dtype, a.weak_type)
 
 
-@staged("a", "min", "max", keep_weak=True)
-def clip(a: ArrayLike, /, min: ArrayLike = None, max: ArrayLike = None, out: None = None) -> Array:
-    """Limit values to a range. A bound of None is no bound."""
+@staged("a", "min", "max", "a_min", "a_max", keep_weak=True)
+def clip(
+    a: ArrayLike,
+    /,
+    min: ArrayLike = None,
+    max: ArrayLike = None,
+    out: None = None,
+    *,
+    a_min: ArrayLike = None,
+    a_max: ArrayLike = None,
+) -> Array:
+    """Limit values to a range. A bound of None is no bound; `a_min` and `a_max` are older names."""
     refuse_out(out)
-    for limit, bound in ((maximum, min), (minimum, max)):
+    if (min is not None and a_min is not None) or (max is not None and a_max is not None):
+        raise ValueError("give a bound as min= and max=, or as a_min= and a_max=, but not as both")
+    for limit, bound in ((maximum, min), (maximum, a_min), (minimum, max), (minimum, a_max)):
         if bound is not None:
             a = limit(a, _within(a.dtype, bound))
     return a

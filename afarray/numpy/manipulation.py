@@ -19,6 +19,7 @@ from afarray.numpy.arguments import (
     as_integers,
     as_shape,
     chosen_dtype,
+    refuse_out,
 )
 from afarray.numpy.promotion import broadcast_all, common_dtype
 from afarray.ops import movement
@@ -192,8 +193,11 @@ def _concatenate(*arrays: Array, axis: int | None, dtype: DTypeLike) -> Array:
     return bind.apply(movement.concat, *pieces, axis=as_axis(axis, pieces[0].ndim))
 
 
-def stack(arrays: Sequence[ArrayLike], axis: int = 0, *, dtype: DTypeLike = None) -> Array:
+def stack(
+    arrays: Sequence[ArrayLike], axis: int = 0, out: None = None, dtype: DTypeLike = None
+) -> Array:
     """Join arrays of one shape along a new axis."""
+    refuse_out(out)
     return _stack(*_pieces(arrays, "stack"), axis=axis, dtype=dtype)
 
 

@@ -94,7 +94,7 @@ def repeat(
         raise ValueError(f"repeats of shape {counts.shape} do not fit an axis of {a.shape[axis]}")
     if total_repeat_length is not None:
         return _repeat_each(a, counts, axis, as_shape((total_repeat_length,))[0])
-    total = _known_total(counts)
+    total = _known_total(counts) if a.shape[axis] else 0
     return _repeat_all(a, total, axis) if counts.size == 1 else _repeat_each(a, counts, axis, total)
 
 

@@ -60,9 +60,10 @@ def require_elements(op: str, a: Array, axes: tuple[int, ...], where: Array | No
         raise ValueError(f"zero-size array to reduction operation {op} which has no identity")
 
 
-def accumulation_dtype(a: Array, dtype: DTypeLike) -> DType:
+def accumulation_dtype(a: Array, dtype: DTypeLike, widen: bool = True) -> DType:
     """Return the dtype of a sum or product: integers widen to 64 bits unless one is given."""
-    return chosen_dtype(dtype, {"b": INT64, "i": INT64, "u": UINT64}.get(a.dtype.kind, a.dtype))
+    wider = {"b": INT64, "i": INT64, "u": UINT64} if widen else {"b": INT64}
+    return chosen_dtype(dtype, wider.get(a.dtype.kind, a.dtype))
 
 
 @staged("a", "initial", "where")
@@ -74,10 +75,11 @@ def sum(
     keepdims: bool = False,
     initial: ArrayLike = None,
     where: ArrayLike = None,
+    promote_integers: bool = True,
 ) -> Array:
     """Add elements, in blocks, so that a long sum stays accurate along any axis."""
     refuse_out(out)
-    terms = convert(a, accumulation_dtype(a, dtype))
+    terms = convert(a, accumulation_dtype(a, dtype, promote_integers))
     return reduce_axes("add", terms, axis, keepdims, initial, where)
 
 
@@ -90,10 +92,11 @@ def prod(
     keepdims: bool = False,
     initial: ArrayLike = None,
     where: ArrayLike = None,
+    promote_integers: bool = True,
 ) -> Array:
     """Multiply elements."""
     refuse_out(out)
-    factors = convert(a, accumulation_dtype(a, dtype))
+    factors = convert(a, accumulation_dtype(a, dtype, promote_integers))
     return reduce_axes("multiply", factors, axis, keepdims, initial, where)
 
 
@@ -176,7 +179,7 @@ def mean(
     return convert(_per_element(total, a, axis, keepdims, where, 0), target)
 
 
-@staged("a", "where")
+@staged("a", "where", "mean")
 def var(
     a: ArrayLike,
     axis: Axes = None,
@@ -186,6 +189,7 @@ def var(
     keepdims: bool = False,
     *,
     where: ArrayLike = None,
+    mean: ArrayLike = None,
     correction: float | None = None,
 ) -> Array:
     """Return the mean squared distance from the mean, dividing by the count less `ddof`."""
@@ -194,14 +198,14 @@ def var(
         raise ValueError("ddof and correction can't be provided simultaneously.")
     target = _moment_dtype(a, dtype)
     a = convert(a, _working_dtype(_moment_dtype(a, None) if a.dtype.kind == "c" else target))
-    offset = a - mean(a, axis, keepdims=True, where=where)
+    offset = a - (_average(a, axis, keepdims=True, where=where) if mean is None else mean)
     squares = offset.real**2 + offset.imag**2 if a.dtype.kind == "c" else offset * offset
     total = sum(squares, axis, keepdims=keepdims, where=where)
     result = _per_element(total, a, axis, keepdims, where, correction or ddof)
     return convert(result, real_dtype(target) if dtype is None else target)
 
 
-@staged("a", "where")
+@staged("a", "where", "mean")
 def std(
     a: ArrayLike,
     axis: Axes = None,
@@ -211,10 +215,13 @@ def std(
     keepdims: bool = False,
     *,
     where: ArrayLike = None,
+    mean: ArrayLike = None,
     correction: float | None = None,
 ) -> Array:
     """Return the square root of `var`."""
-    variance = var(a, axis, dtype, out, ddof, keepdims, where=where, correction=correction)
+    variance = var(
+        a, axis, dtype, out, ddof, keepdims, where=where, mean=mean, correction=correction
+    )
     return convert(sqrt(variance), variance.dtype)
 
 
@@ -236,5 +243,6 @@ def _per_element(
     return total / convert(counts.clip(0), real_dtype(total.dtype))
 
 
+_average = mean  # for the functions that have a parameter of that name
 amax = max
 amin = min
