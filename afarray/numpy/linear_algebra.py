@@ -3,17 +3,35 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from afarray.core.array import Array, ArrayLike
-from afarray.numpy.arguments import as_axes, broadcast_shapes
-from afarray.numpy.manipulation import swapaxes
+from afarray.numpy.arguments import DTypeLike, as_axes, broadcast_shapes, refuse_out
+from afarray.numpy.grids import diagonal
+from afarray.numpy.manipulation import moveaxis, ravel, stack, swapaxes
 from afarray.numpy.promotion import promote
+from afarray.numpy.statistical import sum
 from afarray.ops import linalg
 from afarray.runtime.bind import apply, broadcast, convert, reshape, transpose
 from afarray.runtime.eager import binary, staged
 
-__all__ = ["dot", "matmul", "matrix_transpose", "outer", "tensordot"]
+__all__ = [
+    "cross",
+    "dot",
+    "inner",
+    "kron",
+    "matmul",
+    "matrix_transpose",
+    "matvec",
+    "outer",
+    "tensordot",
+    "trace",
+    "vdot",
+    "vecdot",
+    "vecmat",
+]
 
 
 @binary
@@ -48,9 +66,10 @@ def dot(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 
 @staged("a", "b")
-def tensordot(a: ArrayLike, b: ArrayLike, axes: int | Sequence[int | Sequence[int]] = 2) -> Array:
+def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2) -> Array:
     """Sum products over the last `axes` axes of `a` and the first of `b`, or over paired axes."""
-    left, right = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
+    is_count = isinstance(axes, int | np.integer)
+    left, right = (range(-axes, 0), range(axes)) if is_count else axes
     left, right = as_axes(left, a.ndim), as_axes(right, b.ndim)
     summed = [a.shape[axis] for axis in left]
     if summed != [b.shape[axis] for axis in right]:
@@ -63,8 +82,9 @@ def tensordot(a: ArrayLike, b: ArrayLike, axes: int | Sequence[int | Sequence[in
 
 
 @staged("a", "b")
-def outer(a: ArrayLike, b: ArrayLike) -> Array:
+def outer(a: ArrayLike, b: ArrayLike, out: None = None) -> Array:
     """Return the product of each element of `a` with each element of `b`, as a matrix."""
+    refuse_out(out)
     return reshape(a, (a.size, 1)) * reshape(b, (b.size,))
 
 
@@ -74,3 +94,97 @@ def matrix_transpose(x: ArrayLike, /) -> Array:
     if x.ndim < 2:
         raise ValueError(f"matrix_transpose needs at least two dimensions, but there are {x.ndim}")
     return swapaxes(x, -1, -2)
+
+
+def conjugated(x: Array) -> Array:
+    """Conjugate without changing any dtype."""
+    return x.conj() if x.dtype.kind == "c" else x
+
+
+def _require_axes(name: str, *pairs: tuple[Array, int]) -> None:
+    for x, least in pairs:
+        if x.ndim < least:
+            raise ValueError(f"{name} needs {least} or more axes, but a shape is {x.shape}")
+
+
+@staged("x1", "x2")
+def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
+    """Return the dot products of vectors along an axis, conjugating those of x1."""
+    _require_axes("vecdot", (x1, 1), (x2, 1))
+    return vecmat(moveaxis(x1, axis, -1), moveaxis(x2, axis, -1)[..., None])[..., 0]
+
+
+@staged("x1", "x2")
+def matvec(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Multiply each matrix of x1 by a vector along the last axis of x2."""
+    _require_axes("matvec", (x1, 2), (x2, 1))
+    if x1.ndim == 2:
+        return matmul(x2, matrix_transpose(x1))
+    return matmul(x1, x2[..., None])[..., 0]
+
+
+@staged("x1", "x2")
+def vecmat(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Multiply each conjugated vector along the last axis of x1 by a matrix of x2."""
+    _require_axes("vecmat", (x1, 1), (x2, 2))
+    return matmul(conjugated(x1)[..., None, :], x2)[..., 0, :]
+
+
+@staged("a", "b")
+def vdot(a: ArrayLike, b: ArrayLike) -> Array:
+    """Return the dot product of two flattened arrays, conjugating the first."""
+    return matmul(conjugated(ravel(a)), ravel(b))
+
+
+@staged("a", "b")
+def inner(a: ArrayLike, b: ArrayLike) -> Array:
+    """Sum products over the last axis of both arrays."""
+    return tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else a * b
+
+
+@staged("a", "b")
+def kron(a: ArrayLike, b: ArrayLike) -> Array:
+    """Return the Kronecker product: a copy of `b` scaled by each element of `a`."""
+    rank = max(a.ndim, b.ndim)
+    left, right = ((1,) * (rank - x.ndim) + x.shape for x in (a, b))
+    a = reshape(a, tuple(size for extent in left for size in (extent, 1)))
+    b = reshape(b, tuple(size for extent in right for size in (1, extent)))
+    return reshape(a * b, tuple(m * n for m, n in zip(left, right, strict=True)))
+
+
+@staged("a", "b")
+def cross(
+    a: ArrayLike,
+    b: ArrayLike,
+    axisa: int = -1,
+    axisb: int = -1,
+    axisc: int = -1,
+    axis: int | None = None,
+) -> Array:
+    """Return cross products of vectors of 3 elements or 2. Two of 2 give only the third part."""
+    _require_axes("cross", (a, 1), (b, 1))
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    a, b = promote(moveaxis(a, axisa, -1), moveaxis(b, axisb, -1))
+    if not {a.shape[-1], b.shape[-1]} <= {2, 3}:
+        raise ValueError("incompatible dimensions for cross product (dimension must be 2 or 3)")
+
+    def term(i: int, j: int) -> Any:
+        return a[..., i] * b[..., j] if i < a.shape[-1] and j < b.shape[-1] else 0
+
+    if a.shape[-1] == b.shape[-1] == 2:
+        return term(0, 1) - term(1, 0)
+    return stack([term(i, j) - term(j, i) for i, j in ((1, 2), (2, 0), (0, 1))], axisc)
+
+
+@staged("a")
+def trace(
+    a: ArrayLike,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: DTypeLike = None,
+    out: None = None,
+) -> Array:
+    """Sum a diagonal of the matrices that two axes form."""
+    return sum(diagonal(a, offset, axis1, axis2), -1, dtype, out)

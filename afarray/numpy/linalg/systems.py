@@ -1,0 +1,146 @@
+"""Linear systems, inverses and determinants, through the LU factorisation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from numpy.linalg import LinAlgError
+
+from afarray.core.array import Array, ArrayLike
+from afarray.core.dtypes import INT64
+from afarray.numpy.arguments import as_axes, broadcast_shapes
+from afarray.numpy.creation import triu
+from afarray.numpy.elementwise import exp, log, sign
+from afarray.numpy.linalg.matrices import (
+    as_inexact,
+    as_matrices,
+    identities,
+    main_diagonal,
+    raise_if,
+    require_matrices,
+)
+from afarray.numpy.logic import isfinite
+from afarray.numpy.manipulation import moveaxis, ravel, reshape, shape
+from afarray.numpy.searching import where
+from afarray.numpy.sorting import take_rows
+from afarray.ops import linalg
+from afarray.runtime.bind import apply, bind, broadcast, convert, filled
+from afarray.runtime.eager import staged
+
+
+class SlogdetResult(NamedTuple):
+    sign: Array
+    logabsdet: Array
+
+
+def _lu(a: Array) -> Sequence[Array]:
+    return bind(linalg.lu, [a], {}) if a.size else (a, filled(0, a.shape[:-1], INT64))
+
+
+def _stack_shape(a: Array, b: Array) -> tuple[int, ...]:
+    """Return the leading axes of the solution of a x = b."""
+    if b.ndim < 2 or a.shape[-1] != b.shape[-2]:
+        raise ValueError(f"matrices of shape {a.shape} do not fit a right side of shape {b.shape}")
+    return broadcast_shapes(a.shape[:-2], b.shape[:-2])
+
+
+def substitute(a: Array, b: Array, lower: bool, unit_diagonal: bool = False) -> Array:
+    """Solve triangular systems whose stacks broadcast."""
+    batch = _stack_shape(a, b)
+    b = broadcast(b, (*batch, *b.shape[-2:]))
+    if not b.size:
+        return b
+    options = {"lower": bool(lower), "unit_diagonal": bool(unit_diagonal)}
+    if a.ndim == 2 and batch:  # one wide system spares a copy of the matrix for each right side
+        wide = moveaxis(b, -2, 0)
+        x = apply(linalg.triangular_solve, a, reshape(wide, (len(a), -1)), **options)
+        return moveaxis(reshape(x, wide.shape), 0, -2)
+    return apply(linalg.triangular_solve, broadcast(a, (*batch, *a.shape[-2:])), b, **options)
+
+
+def is_singular(triangular: Array) -> Array:
+    return (main_diagonal(triangular) == 0).any()
+
+
+@staged("a", "b")
+def unchecked_solve(a: Array, b: Array | None = None) -> tuple[Array, Array]:
+    """Return the solution, or without `b` the inverse, and whether any matrix is singular."""
+    require_matrices(a, square=True)
+    a, b = as_inexact(a, identities(a, *a.shape[-2:]) if b is None else b)
+    columns = b[:, None] if b.ndim == 1 else b
+    batch = _stack_shape(a, columns)
+    packed, order = _lu(a)
+    x = broadcast(columns, (*batch, *columns.shape[-2:]))
+    x = take_rows(x, broadcast(order, x.shape[:-1]))
+    x = substitute(packed, substitute(packed, x, lower=True, unit_diagonal=True), lower=False)
+    return x[..., 0] if b.ndim == 1 else x, is_singular(packed)
+
+
+def solve(a: ArrayLike, b: ArrayLike) -> Array:
+    """Return the x with `a @ x = b`, where `b` is one vector or a stack of matrices.
+
+    >>> xp.linalg.solve(xp.asarray([[2.0, 0.0], [1.0, 1.0]]), xp.asarray([4.0, 5.0])).tolist()
+    [2.0, 3.0]
+    """
+    x, singular = unchecked_solve(a, b)
+    raise_if(singular, "Singular matrix")
+    return x
+
+
+def inv(a: ArrayLike) -> Array:
+    """Return the inverse of each matrix."""
+    inverse, singular = unchecked_solve(a)
+    raise_if(singular, "Singular matrix")
+    return inverse
+
+
+def _determinant_factors(a: Array) -> tuple[Array, Array]:
+    """Return the pivots, and the sign of their permutation."""
+    packed, order = _lu(as_matrices(a, square=True))
+    inversions = triu(order[..., :, None] > order[..., None, :]).sum((-2, -1))
+    return main_diagonal(packed), convert(1 - 2 * (inversions & 1), packed.dtype)
+
+
+def _sign_and_log(pivots: Array, parity: Array) -> SlogdetResult:
+    singular = (pivots == 0).any(-1)  # the pivots after a zero may be anything
+    return SlogdetResult(
+        where(singular, 0, parity * sign(pivots).prod(-1)),
+        where(singular, -math.inf, log(abs(pivots)).sum(-1)),
+    )
+
+
+@staged("a")
+def slogdet(a: ArrayLike) -> SlogdetResult:
+    """Return the sign of each determinant, and the logarithm of its absolute value."""
+    return _sign_and_log(*_determinant_factors(a))
+
+
+@staged("a")
+def det(a: ArrayLike) -> Array:
+    """Return the determinant of each matrix."""
+    pivots, parity = _determinant_factors(a)
+    product = parity * pivots.prod(-1)
+    # The product is the more accurate, but it may leave the dtype's range on its way.
+    direction, logarithm = _sign_and_log(pivots, parity)
+    return where(isfinite(product) & (product != 0), product, direction * exp(logarithm))
+
+
+def tensorinv(a: ArrayLike, ind: int = 2) -> Array:
+    """Return the inverse of `a` under `tensordot` over `ind` axes."""
+    if ind <= 0:
+        raise ValueError(f"ind must be positive, not {ind}")
+    before, after = shape(a)[:ind], shape(a)[ind:]
+    return reshape(inv(reshape(a, (math.prod(before), math.prod(after)))), after + before)
+
+
+def tensorsolve(a: ArrayLike, b: ArrayLike, axes: Sequence[int] | None = None) -> Array:
+    """Return the x with `tensordot(a, x, x.ndim) = b`, after moving `axes` of `a` to its end."""
+    if axes is not None:
+        a = moveaxis(a, as_axes(axes, len(shape(a))), range(-len(axes), 0))
+    unknowns = shape(a)[len(shape(b)) :]
+    side = math.prod(unknowns)
+    if math.prod(shape(a)) != side**2:
+        raise LinAlgError(f"shapes {shape(a)} and {shape(b)} do not make a square system")
+    return reshape(solve(reshape(a, (side, side)), ravel(b)), unknowns)
