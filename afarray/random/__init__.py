@@ -4,17 +4,23 @@ One key always gives the same numbers, on every backend. `split` makes new keys.
 """
 
 from afarray.random.continuous import exponential, gumbel, normal, truncated_normal, uniform
+from afarray.random.discrete import bernoulli, categorical, choice, permutation, randint
 from afarray.random.keys import PRNGKey, bits, fold_in, key, key_data, split, wrap_key_data
 
 __all__ = [
     "PRNGKey",
+    "bernoulli",
     "bits",
+    "categorical",
+    "choice",
     "exponential",
     "fold_in",
     "gumbel",
     "key",
     "key_data",
     "normal",
+    "permutation",
+    "randint",
     "split",
     "truncated_normal",
     "uniform",
