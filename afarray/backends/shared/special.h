@@ -13,8 +13,8 @@ FUNCTION T af_erfinv(T x) {
 //: erfcinv f
 FUNCTION T af_erfcinv(T x) {
     const T w = -af_log(x * (2 - x));
-    const T ratio = w < (BITS == 32 ? 16 : 37) ? af_erfinv_ratio(w) : af_sqrt(w) * af_erfinv_far(af_log(w));
-    return (1 - x) * (w == INF ? w : ratio);
+    const T inner = af_erfinv_ratio(w), outer = af_sqrt(w) * af_erfinv_far(af_log(w));
+    return (1 - x) * (w == INF ? w : w < (BITS == 32 ? 16 : 37) ? inner : outer);
 }
 
 //: positive_digamma f
