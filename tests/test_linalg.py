@@ -338,7 +338,7 @@ def test_eig_on_each_backend(backend, shape, dtype):
     check_eig(regular(shape, dtype), af.jit)
 
 
-# From a side of 300 a GPU factorises one matrix at a time.
+# A GPU takes a short stack of large matrices one at a time.
 @pytest.mark.parametrize(
     ("shape", "dtype"),
     [
@@ -353,6 +353,10 @@ def test_eig_on_each_backend(backend, shape, dtype):
 def test_solve_on_each_backend(backend, shape, dtype):
     a, b = regular(shape, dtype), sample((*shape[:-1], 2), dtype)
     check(lambda xp, a, b: xp.linalg.solve(a, b), a, b, mode=af.jit, **CLOSE)
+
+
+def test_large_cholesky_on_each_backend(backend):
+    check(lambda xp, a: xp.linalg.cholesky(a), definite((2, 300, 300), "f8"), mode=af.jit, **CLOSE)
 
 
 def test_compositions_on_each_backend(backend):

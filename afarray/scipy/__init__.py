@@ -1,5 +1,5 @@
 """Parts of SciPy, composed from afarray's primitives."""
 
-from afarray.scipy import special
+from afarray.scipy import linalg, special
 
-__all__ = ["special"]
+__all__ = ["linalg", "special"]

@@ -1,4 +1,4 @@
-"""The CUDA library: generated kernels through NVRTC and CuPy, and cuBLAS."""
+"""The CUDA library: generated kernels through NVRTC and CuPy, and NVIDIA's libraries."""
 
 import ctypes
 import importlib.util

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from afarray.backend_api import (
 )
 
 _PREFIXES = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
-_AS_IS, _TRANSPOSED = 0, 1
+AS_IS, _TRANSPOSED = 0, 1
 
 
 class Blas:
@@ -30,6 +31,14 @@ class Blas:
         self._device = device
         self._handle: int | None = None
         self._lock = threading.Lock()
+
+    @contextmanager
+    def session(self) -> Iterator[tuple[Any, int]]:
+        """Lend the library and our handle to one thread. Call it within the device's `driver()`."""
+        cublas = _import_cublas()
+        with self._lock:
+            self._handle = self._handle or cublas.create()
+            yield cublas, self._handle
 
     def matmul(self, call: LibraryCall) -> Callable[[Block, Block], list[Block]]:
         cublas = _import_cublas()
@@ -41,7 +50,7 @@ class Blas:
             >= 2**31
         ):
             raise AfError(ErrorCode.NOT_SUPPORTED, "cuBLAS takes no matrix side of 2**31 or more")
-        gemm = getattr(cublas, f"{_PREFIXES[result.dtype.name]}gemmStridedBatched")
+        gemm = routine(cublas, "gemmStridedBatched", result.dtype)
         allocate = device.allocator(result)
         one, zero = np.ones(1, result.dtype), np.zeros(1, result.dtype)
         (left_form, *left_layout), (right_form, *right_layout) = _layout(left), _layout(right)
@@ -80,6 +89,11 @@ class Blas:
         return run
 
 
+def routine(library: Any, name: str, dtype: np.dtype[Any]) -> Callable[..., Any]:
+    """Return the function of cuBLAS or cuSOLVER that has this name after its dtype's letter."""
+    return getattr(library, _PREFIXES[dtype.name] + name)
+
+
 def _import_cublas() -> Any:
     try:
         from cupy_backends.cuda.libs import cublas
@@ -93,4 +107,4 @@ def _layout(view: View) -> tuple[int, int, int | None]:
     """Return whether a matrix is transposed, its leading dimension, and its stack's stride."""
     down, across = view.strides[-2:]
     between = batch_stride(view.type.shape, view.strides)
-    return (_AS_IS, down, between) if across == 1 else (_TRANSPOSED, across, between)
+    return (AS_IS, down, between) if across == 1 else (_TRANSPOSED, across, between)

@@ -19,11 +19,11 @@ from afarray.backend_api import (
     RenderedKernel,
     Unavailable,
     array_type,
-    missing_operation,
 )
 
 from . import nvrtc
 from .blas import Blas
+from .library import cupy_call
 
 _NO_MEMORY, _NO_DEVICE = 2, 100  # CUDA's error codes
 _DLPACK_CUDA = 2
@@ -51,7 +51,7 @@ class CudaDevice(QueueDevice):
         )
         self.number = number
         self._architecture = facts["major"] * 10 + facts["minor"]
-        self._blas = Blas(self)
+        self.blas = Blas(self)
         major, minor = divmod(runtime.driverGetVersion() // 10, 100)
         self.versions = {
             "CuPy": cupy.__version__,
@@ -109,8 +109,20 @@ class CudaDevice(QueueDevice):
 
     def library_call(self, call: LibraryCall) -> Callable[..., Sequence[Block]]:
         if call.node.primitive.name == "matmul":
-            return self._blas.matmul(call)
-        raise missing_operation(call.node.primitive.name)
+            return self.blas.matmul(call)
+        return cupy_call(self, call)
+
+    def start_section(self, name: str, dtype: np.dtype[Any], threads: int, *arguments: Any) -> None:
+        """Start a kernel of `kernels.cu`. Call it within `driver()`."""
+        group = self.target.group_size
+        function = self.load(nvrtc.section_source(name, dtype))
+        function((-(-threads // group),), (group,), (np.int64(threads), *arguments), 0, _STREAM)
+
+    def release_memory(self) -> None:
+        """Also give back the workspaces of library calls, which CuPy pools."""
+        super().release_memory()
+        with self.driver():
+            cupy.get_default_memory_pool().free_all_blocks()
 
     def as_cupy(self, buffer: Block, type: ArrayType) -> Any:
         """Return a CuPy view of a buffer, which keeps the buffer alive."""

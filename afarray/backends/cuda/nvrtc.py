@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from cupy_backends.cuda.libs import nvrtc
 
-from afarray.backend_api import Target, build_failure, cached_build, load_dialect
+from afarray.backend_api import Helpers, Target, build_failure, cached_build, load_dialect
 
 TARGET = Target(group_size=256, max_arguments=240)  # 4 KiB of arguments of up to 16 bytes
-DIALECT = load_dialect(Path(__file__).with_name("dialect.h"), single_math="{}f", double_math="{}")
+DIALECT = load_dialect(
+    *map(Path(__file__).with_name, ("dialect.h", "kernels.cu")), single_math="{}f", double_math="{}"
+)
 
 
 def version() -> str:
     return ".".join(map(str, nvrtc.getVersion()))
+
+
+@functools.cache
+def section_source(name: str, dtype: np.dtype[Any]) -> str:
+    """Return the whole source of a kernel of `kernels.cu`."""
+    return Helpers(DIALECT).program(name, dtype, {"THREADS": TARGET.group_size})
 
 
 def compile_source(source: str, architecture: int) -> bytes:

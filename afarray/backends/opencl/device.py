@@ -108,21 +108,28 @@ class OpenClDevice(QueueDevice):
     def wait(self) -> None:
         self.queue.finish()
 
-    def compile_source(self, source: str) -> cl.Program:
+    def compile_source(self, source: str) -> cl._Program:
         """Build a program, from the disk cache if it is there."""
-        built: list[cl.Program] = []
+        built: list[cl._Program] = []
 
         def build(text: str) -> bytes:
+            program = cl._Program(self._context, text)
             try:
-                built.append(cl.Program(self._context, text).build(self._options))
+                built.append(self._built(program))
             except cl.Error as error:
-                raise build_failure(self.name, str(error), text) from None
-            return bytes(built[0].binaries[0])
+                log = program.get_build_info(self._handle, cl.program_build_info.LOG)
+                raise build_failure(self.name, f"{error}\n{log}", text) from None
+            return bytes(program.get_info(cl.program_info.BINARIES)[0])
 
         binary = cached_build(source, self._toolchain, build)
         if built:
             return built[0]
-        return cl.Program(self._context, [self._handle], [binary]).build(self._options)
+        return self._built(cl._Program(self._context, [self._handle], [binary]))
+
+    def _built(self, program: cl._Program) -> cl._Program:
+        # The public `build` warns whenever the compiler prints anything, and NVIDIA's always does.
+        program._build(options=" ".join(self._options).encode(), devices=[self._handle])
+        return program
 
     def build(self, source: str) -> Function:
         with self.driver():
