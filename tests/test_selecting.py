@@ -255,6 +255,7 @@ def test_less_usual_keywords():
         return (
             xp.var(x, 1, mean=x[:, :1]),
             xp.std(x, mean=x.mean(keepdims=True)),
+            xp.eye(2, k=2**63),
             xp.clip(x, a_min=0, a_max=None),
             xp.zeros((2, 3), order="F") + xp.array(x, order="F")[:2, :3],
             xp.meshgrid(x[0], x[1], copy=False),

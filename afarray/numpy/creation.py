@@ -291,7 +291,7 @@ def eye(
 ) -> Array:
     """Return a matrix with ones on diagonal `k` and zeros elsewhere."""
     shape = as_shape((N, N if M is None else M))
-    return _on(device, _eye, operator.index(k), shape, dtype)
+    return _on(device, _eye, max(-shape[0], min(operator.index(k), shape[1])), shape, dtype)
 
 
 @staged("k")
