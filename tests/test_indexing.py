@@ -224,6 +224,13 @@ def test_errors(function, error, message):
         af.jit(function)(xp.arange(4))
 
 
+def test_an_index_of_another_backend_is_refused(need):
+    x = xp.arange(3)
+    for index in (1, [1], [True, False, True]):
+        with pytest.raises(af.BackendMismatchError):
+            x[xp.asarray(index, device=need("opencl"))]
+
+
 def test_positions_and_starts_share_a_plan():
     x = xp.arange(50.0)
     step = lambda i: (x[i], x[-i], x[i : i + 3], x.at[i].set(i / 2))

@@ -65,6 +65,10 @@ STATIC = {
     "repeat each": lambda xp, x: xp.repeat(x, np.arange(x.size) % 3),
     "repeat rows": lambda xp, x: xp.repeat(x, [2, 0, 1], axis=0),
     "repeat backwards": lambda xp, x: xp.repeat(x, -1),
+    "reduceat": lambda xp, x: [
+        function.reduceat(x.ravel()[:, None], [0, 3, 1, 1]) for function in (xp.add, xp.multiply)
+    ],
+    "reduceat rows": lambda xp, x: xp.minimum.reduceat(x.reshape(1, x.size), [2, 0], axis=1),
     "unstack": lambda xp, x: xp.unstack(x, axis=-1),
 }
 DYNAMIC = {
@@ -99,7 +103,14 @@ def test_every_dtype_and_shape(name):
 
 def test_in_kernels(backend):
     names = "take take_along_axis put_along_axis put place choose compress cumsum".split()
-    names += ["cumulative_prod", "diff with ends", "roll by an array", "tile", "repeat rows"]
+    names += [
+        "cumulative_prod",
+        "diff with ends",
+        "roll by an array",
+        "tile",
+        "repeat rows",
+        "reduceat",
+    ]
     check(
         lambda xp, x: [STATIC[name](xp, x) for name in names], sample((3, 4), "int16"), mode=af.jit
     )

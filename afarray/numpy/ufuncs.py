@@ -12,7 +12,10 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import BOOL, DType, as_dtype
+from afarray.core.dtypes import BOOL, INT64, DType, as_dtype
+from afarray.core.errors import TracerError
+from afarray.core.trace import using_trace
+from afarray.core.value import Tracer
 from afarray.numpy import cumulative, searching
 from afarray.numpy.arguments import (
     Axes,
@@ -24,19 +27,24 @@ from afarray.numpy.arguments import (
     refuse_in_place,
     refuse_out,
 )
+from afarray.numpy.creation import arange
+from afarray.numpy.indexing.bounds import known_extremes, out_of_bounds
 from afarray.numpy.indexing.writing import write
 from afarray.numpy.manipulation import concatenate, moveaxis, stack
+from afarray.numpy.rearranging import repeat
 from afarray.numpy.statistical import reduce_axes, require_elements
+from afarray.ops.reductions import identity
 from afarray.runtime.bind import broadcast, convert, filled, move_axis, reshape
 from afarray.runtime.eager import staged
 from afarray.runtime.operands import as_operand
 
 __all__ = ["ufunc"]
 
-_SCATTERS = ("add", "subtract", "multiply", "divide", "power", "maximum", "minimum")
+_SCATTERS = ("add", "multiply", "maximum", "minimum")
+_UPDATES = (*_SCATTERS, "subtract", "divide", "power")
 # The functions that the reducing primitives can combine with, and under which name.
 _PRIMITIVES = {
-    **{op: op for op in ("add", "multiply", "maximum", "minimum")},
+    **{op: op for op in _SCATTERS},
     **{
         f"{kind}_{op}": f"bitwise_{op}"
         for kind in ("bitwise", "logical")
@@ -67,7 +75,7 @@ def equip(functions: Iterable[tuple[str, Any]]) -> None:
                 setattr(function, attribute, getattr(model, attribute))
             if model.nin == 2:
                 methods = Methods(function, model)
-                for attribute in ("reduce", "accumulate", "outer", "at"):
+                for attribute in ("reduce", "accumulate", "reduceat", "outer", "at"):
                     setattr(function, attribute, getattr(methods, attribute))
 
 
@@ -133,6 +141,43 @@ class Methods:
         scan = self._scan_in_pairs if self._name in _ASSOCIATIVE else self._scan_in_order
         return move_axis(scan(rows), 0, axis)
 
+    def reduceat(
+        self,
+        a: ArrayLike,
+        indices: ArrayLike,
+        axis: int = 0,
+        dtype: DTypeLike = None,
+        out: None = None,
+    ) -> Array:
+        """Reduce from each index up to the next. The indices must not be traced."""
+        refuse_out(out)
+        if self._name not in _SCATTERS:
+            raise NotImplementedError(f"reduceat is supported only for {', '.join(_SCATTERS)}")
+        a, starts = as_operand(a), as_operand(indices)
+        axis = as_axis(axis, a.ndim)
+        if isinstance(starts, Tracer):
+            raise TracerError("reduceat does not support traced indices; use x.at[segments].add")
+        if starts.ndim != 1 or (starts.size and starts.dtype.kind not in "iu"):
+            raise ValueError(f"reduceat needs a vector of integers as indices, not {starts._type}")
+        for position in known_extremes(starts) or ():
+            if not 0 <= position < a.shape[axis]:
+                raise out_of_bounds(position, axis, a.shape[axis])
+        with using_trace(None):
+            starts = convert(starts, INT64)
+            lengths = cumulative.diff(starts, append=a.shape[axis]).clip(1)
+            total = int(lengths.sum())
+        return self._reduce_segments(a, starts, lengths, total, axis, dtype)
+
+    @staged("a", "starts", "lengths")
+    def _reduce_segments(
+        self, a: Array, starts: Array, lengths: Array, total: int, axis: int, dtype: DTypeLike
+    ) -> Array:
+        rows = move_axis(convert(a, self._dtype(a, dtype)), axis, 0)
+        owners = repeat(arange(starts.size), lengths, total_repeat_length=total)
+        positions = arange(total) + (starts + lengths - lengths.cumsum())[owners]
+        start = filled(identity(self._name, rows.dtype), (starts.size, *rows.shape[1:]), rows.dtype)
+        return move_axis(write(start, owners, rows[positions], self._name), 0, axis)
+
     @staged("A", "B")
     def outer(self, A: ArrayLike, B: ArrayLike, /) -> Any:
         """Apply the function to each element of `A` with each element of `B`."""
@@ -141,8 +186,8 @@ class Methods:
     def at(self, a: Array, indices: Any, b: ArrayLike, /, *, inplace: bool = True) -> Array:
         """Return a copy of `a` with `b` combined into `a[indices]`. It needs `inplace=False`."""
         refuse_in_place(inplace, f"{self._name}.at")
-        if self._name not in _SCATTERS:
-            raise NotImplementedError(f"at is supported only for {', '.join(_SCATTERS)}")
+        if self._name not in _UPDATES:
+            raise NotImplementedError(f"at is supported only for {', '.join(_UPDATES)}")
         return write(as_operand(a), indices, b, self._name)
 
     def _dtype(self, a: Array, dtype: DTypeLike) -> DType:

@@ -15,6 +15,7 @@ from afarray.core.dtypes import INT64
 from afarray.core.errors import TracerError
 from afarray.core.types import Shape
 from afarray.core.value import Constant, Tracer
+from afarray.dispatch.active import check_owner
 from afarray.numpy.indexing.bounds import check_bounds, out_of_bounds
 from afarray.numpy.searching import flatnonzero
 from afarray.runtime.operands import as_operand, constant
@@ -172,6 +173,8 @@ def _position(entry: Any, axis: int, extent: int, check: bool) -> tuple[Any, boo
     if type(entry) is not int:
         if entry.ndim or isinstance(entry, Tracer) or not check:
             return entry, False
+        if type(entry) is Array:
+            check_owner(entry._owner, None)
         entry = int(entry)
     if 0 <= entry < extent:
         return entry, True
