@@ -23,7 +23,7 @@ def agree(name, *args, ulps=0, scale=0, ours=xp, theirs=np, **kwargs):
     try:
         with warnings.catch_warnings(action="ignore"):
             expected, _ = flatten(getattr(theirs, name)(*args, **kwargs))
-    except (TypeError, ValueError, IndexError, ZeroDivisionError, RuntimeError) as error:
+    except (TypeError, ValueError, IndexError, ArithmeticError, RuntimeError) as error:
         kind = next(k for k in type(error).__mro__ if k.__module__ == "builtins")
         with pytest.raises(kind):
             call()

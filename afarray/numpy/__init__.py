@@ -14,6 +14,7 @@ from numpy import (
 
 from afarray.core.array import Array as ndarray
 from afarray.numpy import (
+    averages,
     bits,
     calculus,
     convolution,
@@ -48,6 +49,7 @@ from afarray.numpy import (
     windows,
 )
 from afarray.numpy.arguments import broadcast_shapes
+from afarray.numpy.averages import *
 from afarray.numpy.bits import *
 from afarray.numpy.calculus import *
 from afarray.numpy.convolution import *
@@ -94,6 +96,7 @@ __all__ = [
     "printoptions",
     "set_printoptions",
 ]
+__all__ += averages.__all__
 __all__ += bits.__all__
 __all__ += calculus.__all__
 __all__ += convolution.__all__
