@@ -175,7 +175,7 @@ def mean(
     """Return the average."""
     refuse_out(out)
     target = _moment_dtype(a, dtype)
-    total = sum(a, axis, _working_dtype(target), keepdims=keepdims, where=where)
+    total = sum(a, axis, working_dtype(target), keepdims=keepdims, where=where)
     return convert(_per_element(total, a, axis, keepdims, where, 0), target)
 
 
@@ -197,7 +197,7 @@ def var(
     if correction is not None and ddof:
         raise ValueError("ddof and correction can't be provided simultaneously.")
     target = _moment_dtype(a, dtype)
-    a = convert(a, _working_dtype(_moment_dtype(a, None) if a.dtype.kind == "c" else target))
+    a = convert(a, working_dtype(_moment_dtype(a, None) if a.dtype.kind == "c" else target))
     offset = a - (_average(a, axis, keepdims=True, where=where) if mean is None else mean)
     squares = offset.real**2 + offset.imag**2 if a.dtype.kind == "c" else offset * offset
     total = sum(squares, axis, keepdims=keepdims, where=where)
@@ -229,7 +229,7 @@ def _moment_dtype(a: Array, dtype: DTypeLike) -> DType:
     return chosen_dtype(dtype, a.dtype if a.dtype.kind in "fc" else float)
 
 
-def _working_dtype(dtype: DType) -> DType:
+def working_dtype(dtype: DType) -> DType:
     return FLOAT32 if dtype == FLOAT16 else dtype
 
 

@@ -32,7 +32,7 @@ from afarray.numpy.indexing.bounds import known_extremes, out_of_bounds
 from afarray.numpy.indexing.writing import write
 from afarray.numpy.manipulation import concatenate, moveaxis, stack
 from afarray.numpy.rearranging import repeat
-from afarray.numpy.statistical import reduce_axes, require_elements
+from afarray.numpy.statistical import reduce_axes, require_elements, working_dtype
 from afarray.ops.reductions import identity
 from afarray.runtime.bind import broadcast, convert, filled, move_axis, reshape
 from afarray.runtime.eager import staged
@@ -172,11 +172,14 @@ class Methods:
     def _reduce_segments(
         self, a: Array, starts: Array, lengths: Array, total: int, axis: int, dtype: DTypeLike
     ) -> Array:
-        rows = move_axis(convert(a, self._dtype(a, dtype)), axis, 0)
+        target = self._dtype(a, dtype)
+        rows = move_axis(convert(convert(a, target), working_dtype(target)), axis, 0)
         owners = repeat(arange(starts.size), lengths, total_repeat_length=total)
         positions = arange(total) + (starts + lengths - lengths.cumsum())[owners]
         start = filled(identity(self._name, rows.dtype), (starts.size, *rows.shape[1:]), rows.dtype)
-        return move_axis(write(start, owners, rows[positions], self._name), 0, axis)
+        return move_axis(
+            convert(write(start, owners, rows[positions], self._name), target), 0, axis
+        )
 
     @staged("A", "B")
     def outer(self, A: ArrayLike, B: ArrayLike, /) -> Any:
