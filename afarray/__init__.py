@@ -1,6 +1,6 @@
 """NumPy-style arrays that run as fused kernels on CUDA, OpenCL and the CPU."""
 
-from afarray import numpy
+from afarray import lax, nn, numpy, random, scipy, tree, tree_util
 from afarray._version import __version__
 from afarray.core.array import Array
 from afarray.core.backend import Backend
@@ -25,6 +25,7 @@ from afarray.dispatch.registry import (
     get_backend_count,
 )
 from afarray.numpy import dot
+from afarray.numpy.indexing import item_assignment
 from afarray.runtime.memory import device_gc, memory_info
 from afarray.runtime.transfer import (
     block_until_ready,
@@ -36,7 +37,11 @@ from afarray.runtime.transfer import (
 from afarray.tools.compare import compare_backends
 from afarray.tools.report import info
 from afarray.tools.scripting import constant, randn, randu, set_seed
+from afarray.transforms.custom import checkpoint, custom_jvp, custom_vjp
+from afarray.transforms.grad import grad, hessian, jacfwd, jacrev, jvp, value_and_grad, vjp
 from afarray.transforms.jit import explain, jit
+from afarray.transforms.shapes import ShapeDtypeStruct, eval_shape
+from afarray.transforms.vmap import vmap
 
 __all__ = [
     "AfError",
@@ -44,17 +49,22 @@ __all__ = [
     "Backend",
     "BackendMismatchError",
     "Device",
+    "ShapeDtypeStruct",
     "__version__",
     "add_backend_library",
     "block_until_ready",
     "check_unified_backend",
+    "checkpoint",
     "compare_backends",
     "constant",
+    "custom_jvp",
+    "custom_vjp",
     "device_gc",
     "device_get",
     "device_put",
     "devices",
     "dot",
+    "eval_shape",
     "explain",
     "get_active_backend",
     "get_available_backends",
@@ -63,17 +73,32 @@ __all__ = [
     "get_backend_library",
     "get_device",
     "get_device_count",
+    "grad",
+    "hessian",
     "info",
+    "item_assignment",
+    "jacfwd",
+    "jacrev",
     "jit",
+    "jvp",
+    "lax",
     "memory_info",
+    "nn",
     "numpy",
     "randn",
+    "random",
     "randu",
+    "scipy",
     "set_backend",
     "set_backend_library",
     "set_default_backend",
     "set_device",
     "set_seed",
     "sync",
+    "tree",
+    "tree_util",
     "use_backend",
+    "value_and_grad",
+    "vjp",
+    "vmap",
 ]

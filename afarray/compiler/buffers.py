@@ -1,83 +1,150 @@
-"""Lets an update write into the buffer it starts from, where nothing could tell."""
+"""Decides which buffers are written in place, and copies the others first."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from afarray.compiler.expressions import REDUCTION_OPS, Expr, turns
 from afarray.compiler.indices import Indices
-from afarray.compiler.program import Buffer, Copy, Kernel, LibraryCall, Program, Step, Store
+from afarray.compiler.program import Buffer, Copy, Kernel, LibraryCall, Nested, Program, Step, Store
+from afarray.core.graph import Graph, Variable
 from afarray.core.types import ArrayType
+from afarray.ops import control
+
+# Compiles a graph of a loop or a branch, for inputs with other flags than the graph's own.
+CompileNested = Callable[[Graph, Sequence[Variable], bool], Program]
 
 
-def resolve_copies(
-    steps: Sequence[Kernel | LibraryCall | Copy],
-    inputs: list[Buffer],
-    outputs: list[tuple[Buffer, ArrayType]],
-    indices: Indices,
-) -> Program:
-    """Turn each Copy into nothing if the update after it can run in place, else into a kernel."""
-    last_read: dict[Buffer, int] = {}
-    for position, step in enumerate(steps):
-        for buffer in [step.source] if isinstance(step, Copy) else step.reads:
-            last_read[buffer] = position
-    untouchable = {*inputs, *(buffer for buffer, _ in outputs)}
+class BufferPlan:
+    """One pass over the steps. A buffer may be overwritten if it is ours and never read again."""
 
-    program = Program(inputs, [], outputs)
-    merged: dict[Buffer, Buffer] = {}
-    for position, step in enumerate(steps):
-        if isinstance(step, Copy):
-            source, update = step.source, steps[position + 1]
-            assert isinstance(update, Kernel)
-            dies_here = source not in untouchable and last_read[source] <= position + 1
-            if dies_here and _can_overwrite(update, source):
-                merged[step.destination] = merged.get(source, source)
-                continue
-            program.copies.append(source.type)
-            step = _copy_kernel(step, indices)
-        program.steps.append(_renamed(step, merged, indices) if merged else step)
-    program.outputs = [(merged.get(buffer, buffer), type_) for buffer, type_ in outputs]
-    return program
+    def __init__(
+        self,
+        steps: Sequence[Step | Copy],
+        inputs: list[Buffer],
+        outputs: list[tuple[Buffer, ArrayType]],
+        indices: Indices,
+        compile_nested: CompileNested,
+    ) -> None:
+        self.program = Program(inputs, [], outputs)
+        self._indices = indices
+        self._compile = compile_nested
+        self._merged: dict[Buffer, Buffer] = {}
+        self._borrowed = {buffer for buffer in inputs if not buffer.donated}
+        self._kept = self._borrowed | {buffer for buffer, _ in outputs}
+
+        # Copies come just before the kernel that writes into them, and count as part of it.
+        groups: list[tuple[list[Copy], Step]] = []
+        copies: list[Copy] = []
+        for step in steps:
+            if isinstance(step, Copy):
+                copies.append(step)
+            else:
+                groups.append((copies, step))
+                copies = []
+        self._last_read = {
+            buffer: position
+            for position, (copies, step) in enumerate(groups)
+            for buffer in (*step.reads, *(copy.source for copy in copies))
+        }
+        for position, (copies, step) in enumerate(groups):
+            self._add(position, copies, step)
+        self.program.outputs = [(self._final(buffer), type_) for buffer, type_ in outputs]
+
+    def own_outputs(self) -> None:
+        """Make every output a buffer of its own, as the next turn of a loop needs."""
+        taken = set(self._borrowed)
+        for position, (buffer, type_) in enumerate(self.program.outputs):
+            if buffer in taken:
+                self.program.outputs[position] = self._copy(buffer, Buffer(buffer.type)), type_
+            taken.add(buffer)
+
+    def _final(self, buffer: Buffer) -> Buffer:
+        return self._merged.get(buffer, buffer)
+
+    def _dies(self, buffer: Buffer, position: int) -> bool:
+        return buffer not in self._kept and self._last_read[buffer] == position
+
+    def _add(self, position: int, copies: list[Copy], step: Step) -> None:
+        for number, copy in enumerate(copies):
+            assert isinstance(step, Kernel)
+            again = any(later.source is copy.source for later in copies[number + 1 :])
+            if self._dies(copy.source, position) and not again and _can_overwrite(step, copy):
+                self._merged[copy.destination] = self._final(copy.source)
+            else:
+                self._copy(self._final(copy.source), copy.destination)
+        if isinstance(step, Nested):
+            step = self._nested(position, step)
+        elif isinstance(step, LibraryCall):
+            views = [view._replace(buffer=self._final(view.buffer)) for view in step.operands]
+            step = dataclasses.replace(step, operands=views)
+        elif self._merged:
+            step = self._renamed(step)
+        self.program.steps.append(step)
+
+    def _copy(self, source: Buffer, destination: Buffer) -> Buffer:
+        if not source.type.size:
+            return destination
+        loops, (address,) = self._indices.nest((source.type.size,))
+        value = self._indices.make("load", [address], source.type.dtype, source)
+        store = Store(destination, address, value, loops[-1] if loops else None)
+        self.program.steps.append(Kernel(loops, len(loops), [store]))
+        self.program.copies += [source.type] if loops else []
+        return destination
+
+    def _nested(self, position: int, step: Nested) -> Nested:
+        """A loop owns its carries. A branch owns those of its operands that die with it."""
+        node, reads = step.node, step.reads
+        is_loop = node.primitive is not control.cond
+        carries = len(step.writes) if is_loop else 0
+        operands, flags = [], []
+        for number, buffer in enumerate(step.operands):
+            free = self._dies(buffer, position) and reads.count(buffer) == 1
+            operands.append(self._final(buffer))
+            if number < carries and not free:
+                operands[-1] = self._copy(operands[-1], Buffer(buffer.type))
+            flags.append((buffer.on_host, number < carries if is_loop else free))
+
+        def compiled(graph: Graph, owns: bool = True) -> Program:
+            counter = [(True, False)] * (node.primitive is control.repeat)
+            inputs = [
+                Variable(variable.type, on_host, donated and owns)
+                for variable, (on_host, donated) in zip(graph.inputs, counter + flags, strict=True)
+            ]
+            return self._compile(graph, inputs, owns)
+
+        programs = list(
+            map(compiled, [node.params["body"]] if is_loop else node.params["branches"])
+        )
+        if node.primitive is control.while_:
+            programs.append(compiled(node.params["test"], owns=False))
+        scalars = [x if isinstance(x, int) else self._final(x) for x in step.scalars]
+        return Nested(node, scalars, operands, step.writes, programs)
+
+    def _renamed(self, kernel: Kernel) -> Kernel:
+        new: dict[Expr, Expr] = {}
+        for expr in kernel.expressions():
+            args = [new[arg] for arg in expr.args]
+            if expr.op == "load":
+                new[expr] = self._indices.make("load", args, expr.dtype, self._final(expr.detail))
+            else:
+                new[expr] = self._indices.remake(expr, args)
+        stores = [store.rewritten(new, self._final(store.buffer)) for store in kernel.stores]
+        return dataclasses.replace(kernel, stores=stores)
 
 
-def _can_overwrite(update: Kernel, source: Buffer) -> bool:
-    """Tell whether no point of the update reads an element that another point writes."""
-    (store,) = update.stores
-    expressions = update.expressions()
-    loads = [expr.args[0] for expr in expressions if expr.op == "load" and expr.detail is source]
-    written = store.address
-    loads = [read for read in loads if read.high >= written.low and read.low <= written.high]
-    if not loads:
-        return True
-    if any(expr.op in REDUCTION_OPS for expr in expressions):
-        return False
-    return turns(store.scope) == 1 or (
-        not store.collides and all(read is written for read in loads)
-    )
-
-
-def _copy_kernel(copy: Copy, indices: Indices) -> Kernel:
-    loops, (address,) = indices.nest((copy.source.type.size,))
-    value = indices.make("load", [address], copy.source.type.dtype, copy.source)
-    scope = loops[-1] if loops else None
-    return Kernel(loops, len(loops), [Store(copy.destination, address, value, scope)])
-
-
-def _renamed(step: Step, merged: dict[Buffer, Buffer], indices: Indices) -> Step:
-    if isinstance(step, LibraryCall):
-        views = [
-            view._replace(buffer=merged.get(view.buffer, view.buffer)) for view in step.operands
-        ]
-        return dataclasses.replace(step, operands=views)
-    final: dict[Expr, Expr] = {}
-    for expr in step.expressions():
-        args = [final[arg] for arg in expr.args]
-        if expr.op == "load":
-            final[expr] = indices.make(
-                "load", args, expr.dtype, merged.get(expr.detail, expr.detail)
-            )
-        else:
-            final[expr] = indices.remake(expr, args)
-    stores = [store.rewritten(final, merged.get(store.buffer)) for store in step.stores]
-    return dataclasses.replace(step, stores=stores)
+def _can_overwrite(kernel: Kernel, copy: Copy) -> bool:
+    """Tell whether no turn of a kernel reads an old element that another turn writes."""
+    expressions = kernel.expressions()
+    loads = [x.args[0] for x in expressions if x.op == "load" and x.detail is copy.source]
+    for store in kernel.stores:
+        written = store.address
+        near = [read for read in loads if read.high >= written.low and read.low <= written.high]
+        if store.buffer is not copy.destination or not near:
+            continue
+        if kernel.split < len(kernel.loops) or any(x.op in REDUCTION_OPS for x in expressions):
+            return False
+        if turns(store.scope) > 1 and (store.collides or any(read is not written for read in near)):
+            return False
+    return True

@@ -56,4 +56,7 @@ class Draft:
                 op, address = ("scalar", []) if buffer.on_host else ("load", args)
                 final[expr] = indices.make(op, address, expr.dtype, buffer)
         stores = [store.rewritten(final) for store in self.stores]
-        return Kernel(self.loops, len(self.loops) if self.split is None else self.split, stores)
+        split = len(self.loops) if self.split is None else self.split
+        return Kernel(
+            self.loops, split, stores, self.refuses_reductions and split < len(self.loops)
+        )

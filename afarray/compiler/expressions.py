@@ -11,7 +11,7 @@ from afarray.core.graph import Atom, Literal
 # These are printed where they are used, never assigned to a variable: a C compiler has to see
 # that an address advances with a loop in order to vectorise it.
 INDEX_OPS = frozenset({"loop", "affine", "div", "mod", "smaller"})
-INLINE_OPS = INDEX_OPS | {"constant", "scalar"}
+INLINE_OPS = INDEX_OPS | {"constant", "scalar", "register"}
 REDUCTION_OPS = frozenset({"reduce", "argreduce"})
 
 
@@ -26,6 +26,7 @@ class Expr:
     reduce, argreduce
                `detail` is (op, loop): combines `args[1]` for `args[0]` turns of the loop
     running    `detail` is (op, loop): combines `args[0]` up to the current turn
+    register   the private buffer `detail`; "current" is its value as the turn `args[0]` begins
     an index   see compiler.indices
 
     `scope` is the innermost loop it depends on, and so the place where it is computed.

@@ -11,8 +11,10 @@ from __future__ import annotations
 from collections import defaultdict
 
 from afarray.compiler.choices import Choices, Demands
+from afarray.compiler.decompose import Decomposer
 from afarray.compiler.draft import Draft
 from afarray.compiler.expressions import Expr, Loop, depth, postorder, turns
+from afarray.compiler.hazards import early_reads, reads_own_window
 from afarray.compiler.indices import Index
 from afarray.compiler.lower import (
     REDUCTIONS,
@@ -21,11 +23,12 @@ from afarray.compiler.lower import (
     is_movement,
     partial_reduce,
 )
-from afarray.compiler.program import Buffer, Copy, Kernel, LibraryCall, Store, View
+from afarray.compiler.program import Buffer, Copy, LibraryCall, Nested, Step, Store, View
+from afarray.compiler.recurrence import find_recurrence
 from afarray.compiler.views import find_view
-from afarray.core.graph import Atom, Graph, Literal, Node, Variable
+from afarray.core.graph import Atom, Graph, Literal, Node, Variable, rewrite
 from afarray.core.types import Shape
-from afarray.ops import indexing, movement, reductions
+from afarray.ops import control, indexing, movement, reductions
 
 
 class Fusion:
@@ -36,18 +39,23 @@ class Fusion:
         self.refusals: list[str] = []
         self._choices = choices
         self._producers: dict[Atom, Node] = {v: node for node in graph.nodes for v in node.outputs}
-        self._buffers: dict[Atom, Buffer] = {v: Buffer(v.type, v.on_host) for v in graph.inputs}
+        self._buffers: dict[Atom, Buffer] = {
+            v: Buffer(v.type, v.on_host, v.donated) for v in graph.inputs
+        }
         self._demands: dict[Atom, Demands] = defaultdict(dict)
         self._needed_at: dict[Atom, int] = {}  # the highest level that needs it in memory
         self._shared: dict[tuple[int, Loop | None], Draft] = {}
-        self._levels: dict[int, list[Draft | LibraryCall | Copy]] = defaultdict(list)
+        self._levels: dict[int, list[Draft | LibraryCall | Nested | Copy]] = defaultdict(list)
+        self._must_load: set[Atom] = set()  # values that no kernel may compute again
+        self._early_reads = early_reads(graph)
+        self._overwrites: dict[Node, tuple[int, Draft | None]] = {}  # the level, and any kernel
 
         self.inputs = [self._buffers[variable] for variable in graph.inputs]
         self.outputs = [(self._in_memory(atom, -1), atom.type) for atom in graph.outputs]
         for node in reversed(graph.nodes):
             self._place(node)
 
-    def steps(self) -> list[Kernel | LibraryCall | Copy]:
+    def steps(self) -> list[Step | Copy]:
         """Return the steps in an order in which they can run."""
         return [
             step.finish(self.lowering, self._buffer) if isinstance(step, Draft) else step
@@ -72,6 +80,8 @@ class Fusion:
         return self._buffers[atom]
 
     def _place(self, node: Node) -> None:
+        for writer in self._early_reads.get(node, ()):
+            self._order_before(node, writer)
         if is_fusable(node):
             self._place_fusable(node)
             return
@@ -84,8 +94,61 @@ class Fusion:
             self._replace_part(node, level)
         elif node.primitive is reductions.cumulate:
             self._cumulate(node, level)
+        elif node.primitive in control.LOOPS_AND_BRANCHES:
+            self._overwrites[node] = level, None
+            if not (node.primitive is control.repeat and self._loop_inside_kernel(node, level)):
+                self._nest(node, level)
         else:
             self._call_library(node, level)
+
+    def _order_before(self, reader: Node, writer: Node) -> None:
+        """Have a result stored before `writer` overwrites its operand, unless it is read sooner."""
+        level, kernel = self._overwrites[writer]
+        harmless = kernel and (not kernel.loops or reads_own_window(reader, writer))
+        for variable in reader.outputs:
+            late = [draft for draft in self._demands[variable] if draft.level <= level]
+            if (
+                variable in self._needed_at
+                or not is_fusable(reader)
+                or late != [kernel] * len(late)
+                or (late and not harmless)
+            ):
+                self._needed_at[variable] = max(self._needed_at.get(variable, level), level)
+                self._must_load.add(variable)
+
+    def _nest(self, node: Node, level: int) -> None:
+        def argument(atom: Atom) -> Buffer:
+            on_host = isinstance(atom, Variable) and atom.on_host
+            return self._buffer(atom) if on_host else self._in_memory(atom, level)
+
+        count = {control.repeat: 2, control.cond: 1}.get(node.primitive, 0)
+        end = count + node.params.get("carries", 0)
+        scalars = [
+            int(x.value) if isinstance(x, Literal) else argument(x) for x in node.inputs[:count]
+        ]
+        operands = [self._in_memory(atom, level) for atom in node.inputs[count:end]]
+        operands += map(argument, node.inputs[end:])
+        results = [self._buffer(variable) for variable in node.outputs]
+        self._levels[level].append(Nested(node, scalars, operands, results))
+
+    def _loop_inside_kernel(self, node: Node, level: int) -> bool:
+        target = self._choices.target
+        if len(node.inputs) + len(node.outputs) >= target.max_arguments:
+            return False
+        body = rewrite(node.params["body"], Decomposer(target))
+        found = find_recurrence(self.lowering, node, body, list(map(self._buffer, node.outputs)))
+        if found is None:
+            return False
+        copies = [Copy(self._in_memory(first, level), result) for first, result in found.arrays]
+        self._levels[level] += copies
+        draft = self._new_draft(level, found.loops)
+        draft.split, draft.refuses_reductions = len(found.loops) - 1, True
+        draft.definitions, draft.operations = found.definitions, found.operations
+        draft.stores = found.stores
+        draft.arguments.update(map(self._buffer, node.outputs))
+        for element in found.elements:
+            self._demand(draft, element, (element.detail,))
+        return True
 
     def _call_library(self, node: Node, level: int) -> None:
         operands = []
@@ -104,6 +167,8 @@ class Fusion:
         demands = self._demands[variable]
         needed = variable in self._needed_at
         reason = self._choices.refusal(node, demands)
+        if variable in self._must_load:
+            reason = "its operand is about to be overwritten"
         if reason is None and (is_movement(node) or not needed):
             for draft, elements in demands.items():
                 self._define(node, draft, list(elements))
@@ -240,6 +305,7 @@ class Fusion:
         loops, index = lowering.nest(values.type.shape)
         self._levels[level].append(Copy(self._in_memory(x, level), buffer))
         draft = self._new_draft(level, loops)
+        self._overwrites[node] = level, draft
         if node.primitive is indexing.update:
             steps = node.params["steps"]
             place = lowering.window_index(whole, tuple(where), values.type.shape, steps, index)

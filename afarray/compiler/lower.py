@@ -8,7 +8,7 @@ from afarray.core.dtypes import BOOL, INT64
 from afarray.core.graph import Atom, Node
 from afarray.core.primitive import primitive
 from afarray.core.types import ArrayType, Shape, array_type
-from afarray.ops import elementwise, indexing, movement, reductions
+from afarray.ops import control, elementwise, indexing, movement, reductions
 
 
 @primitive
@@ -21,7 +21,13 @@ def partial_reduce(x: ArrayType, *, axis: int, op: str, chunk: int, positions: b
     return array_type(shape, INT64 if positions else x.dtype)
 
 
-_MOVEMENT = {movement.broadcast, movement.reshape, movement.transpose, indexing.slice_}
+_MOVEMENT = {
+    movement.broadcast,
+    movement.reshape,
+    movement.transpose,
+    indexing.slice_,
+    control.barrier,
+}
 REDUCTIONS = {reductions.reduce, reductions.argreduce}
 _OTHER_FUSABLE = {movement.iota, indexing.gather, elementwise.convert, elementwise.bitcast}
 
@@ -70,6 +76,8 @@ class Lowering(Indices):
     def moved_index(self, node: Node, index: Index) -> Index:
         """Return where in its operand a movement finds an element."""
         source, result = node.inputs[0].type.shape, node.output.type.shape
+        if node.primitive is control.barrier:
+            return index
         if node.primitive is movement.broadcast:
             aligned = zip(index[len(index) - len(source) :], source, strict=True)
             return tuple(part if extent > 1 else self.number(0) for part, extent in aligned)

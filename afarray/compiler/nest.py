@@ -91,7 +91,9 @@ class Nest:
 
         roots = [operand for store in kernel.stores for operand in store.operands]
         self.body = self._block(roots, -1, kernel.split, top=True)
-        self.body += [store for store in kernel.stores if depth(store.scope) <= kernel.split]
+        self.body += [x for x in kernel.stores if depth(x.scope) <= kernel.split and not x.last]
+        self.registers = list(dict.fromkeys(x.buffer for x in kernel.stores if x.buffer.private))
+        self.in_order = kernel.in_order
         if inner := [store for store in kernel.stores if depth(store.scope) > kernel.split]:
             axes = self._merge(kernel.loops[kernel.split :])
             roots = [operand for store in inner for operand in store.operands]
@@ -99,7 +101,8 @@ class Nest:
                 roots, kernel.split, len(kernel.loops), phase=len(kernel.loops) == kernel.split + 1
             )
             running = [s.value for s in body if isinstance(s, Accumulate)]
-            self.body.append(Repeat(axes, None, [*body, *inner], running))
+            self.body.append(Repeat(axes, inner[0].count, [*body, *inner], running))
+        self.body += [store for store in kernel.stores if store.last]
 
     def _merge(self, loops: Sequence[Loop]) -> list[Axis]:
         """Join neighbouring loops that every index steps through as if they were one."""

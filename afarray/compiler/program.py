@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
@@ -13,10 +13,12 @@ from afarray.core.types import ArrayType
 
 @dataclass(eq=False)
 class Buffer:
-    """Dense memory in C order, or a scalar argument if it is `on_host`."""
+    """Dense memory in C order."""
 
     type: ArrayType
-    on_host: bool = False
+    on_host: bool = False  # a scalar argument instead
+    donated: bool = False  # an input that may be overwritten
+    private: bool = False  # a variable of each point of one kernel instead
 
 
 @dataclass(eq=False)
@@ -34,10 +36,12 @@ class Store:
     guard: Expr | None = None
     combine: str | None = None
     collides: bool = False
+    count: Expr | None = None  # of the turns of `scope`, where that is not its extent
+    last: bool = False  # it comes after the point's inner loop
 
     @property
     def operands(self) -> list[Expr]:
-        return [self.address, self.value, *([self.guard] if self.guard else [])]
+        return [self.address, self.value, *filter(None, (self.guard, self.count))]
 
     def rewritten(self, new: Mapping[Expr, Expr], buffer: Buffer | None = None) -> Store:
         return replace(
@@ -46,6 +50,7 @@ class Store:
             address=new[self.address],
             value=new[self.value],
             guard=self.guard and new[self.guard],
+            count=self.count and new[self.count],
         )
 
 
@@ -56,6 +61,7 @@ class Kernel:
     loops: tuple[Loop, ...]
     split: int
     stores: list[Store]
+    in_order: bool = False  # each turn of the inner loop depends on those before
 
     def expressions(self) -> list[Expr]:
         return list(postorder(expr for store in self.stores for expr in store.operands))
@@ -67,7 +73,9 @@ class Kernel:
 
     @property
     def writes(self) -> list[Buffer]:
-        return list(dict.fromkeys(store.buffer for store in self.stores))
+        return list(
+            dict.fromkeys(store.buffer for store in self.stores if not store.buffer.private)
+        )
 
 
 class View(NamedTuple):
@@ -100,7 +108,26 @@ class Copy:
     destination: Buffer
 
 
-Step: TypeAlias = Kernel | LibraryCall
+@dataclass(eq=False)
+class Nested:
+    """A loop or a branch. It may overwrite the operands that its `programs` take as donated.
+
+    `scalars` are the bounds of a `repeat` or the index of a `cond`. The programs are the branches,
+    or the body and then any test. A body or a branch returns buffers that nothing else holds.
+    """
+
+    node: Node
+    scalars: list[Buffer | int]
+    operands: list[Buffer]
+    writes: list[Buffer]
+    programs: list[Program] = field(default_factory=list)
+
+    @property
+    def reads(self) -> list[Buffer]:
+        return [*(x for x in self.scalars if isinstance(x, Buffer)), *self.operands]
+
+
+Step: TypeAlias = Kernel | LibraryCall | Nested
 
 
 @dataclass(eq=False)
@@ -113,7 +140,19 @@ class Program:
     copies: list[ArrayType] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
 
-    def temporaries(self) -> list[Buffer]:
-        kept = {*self.inputs, *(buffer for buffer, _ in self.outputs)}
+    def walk(self) -> Iterator[Program]:
+        """Yield this program and all those inside it."""
+        yield self
+        for step in self.steps:
+            for inner in step.programs if isinstance(step, Nested) else ():
+                yield from inner.walk()
+
+    def written(self) -> list[Buffer]:
+        """List the buffers that the program makes."""
+        inputs = set(self.inputs)
         written = dict.fromkeys(buffer for step in self.steps for buffer in step.writes)
-        return [buffer for buffer in written if buffer not in kept]
+        return [buffer for buffer in written if buffer not in inputs]
+
+    def temporaries(self) -> list[Buffer]:
+        outputs = {buffer for buffer, _ in self.outputs}
+        return [buffer for buffer in self.written() if buffer not in outputs]

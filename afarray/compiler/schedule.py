@@ -16,14 +16,9 @@ def row_loops(nest: Nest) -> list[Repeat]:
     return [statement for statement in nest.body if isinstance(statement, Repeat)]
 
 
-def is_running(nest: Nest) -> bool:
-    """Tell a kernel whose row has to be visited in order."""
-    return any(x.op == "running" for loop in row_loops(nest) for x in loop.accumulators)
-
-
 def lanes_share_rows(nest: Nest, target: Target) -> bool:
     tuning, loops = target.tuning, row_loops(nest)
-    if not loops or is_running(nest):
+    if not loops or nest.in_order:
         return False
     if not nest.parallel:
         return True

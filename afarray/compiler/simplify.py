@@ -10,9 +10,14 @@ from afarray.core.graph import Atom, GraphBuilder, Literal, Node
 from afarray.core.primitive import Primitive
 from afarray.core.quiet import quiet
 from afarray.core.types import Shape
-from afarray.ops import elementwise, indexing, movement, reductions
+from afarray.ops import control, elementwise, indexing, movement, reductions
 
 _MULTIPLIED_POWERS = (1, 2, 3, 4)
+_NEUTRAL: dict[Primitive, int] = {
+    elementwise.add: 0,
+    elementwise.subtract: 0,
+    elementwise.multiply: 1,
+}
 
 
 class Simplifier(GraphBuilder):
@@ -47,7 +52,7 @@ class Simplifier(GraphBuilder):
     ) -> Atom | None:
         """Return something simpler than the node's one result, if there is anything."""
         results = primitive.result_types([atom.type for atom in inputs], params)
-        if len(results) != 1:
+        if len(results) != 1 or primitive in control.LOOPS_AND_BRANCHES:
             return None
         shape, dtype = results[0].shape, results[0].dtype
         if 0 in shape and not (primitive is movement.broadcast and isinstance(inputs[0], Literal)):
@@ -77,6 +82,12 @@ class Simplifier(GraphBuilder):
             and dtype.itemsize > 2
         ):
             return self._multiplied(first, int(values[1].real))
+        if primitive is elementwise.select:
+            return self._select(*inputs)
+        if primitive in _NEUTRAL and dtype.kind in "iu" and values[1] == _NEUTRAL[primitive]:
+            return first
+        if primitive is elementwise.add and dtype.kind in "iu" and values[0] == 0:
+            return inputs[1]
         if primitive is movement.concat:
             pieces = [piece for piece in inputs if piece.type.size]
             if len(pieces) == 1:
@@ -87,6 +98,24 @@ class Simplifier(GraphBuilder):
             return first
         if primitive is reductions.reduce and not first.type.size:
             return self.filled(reductions.identity(params["op"], dtype), shape, dtype)
+        return None
+
+    def _select(self, mask: Atom, if_true: Atom, if_false: Atom) -> Atom | None:
+        """A choice between an array and an update of it moves inside the update."""
+        if (known := self.uniform_value(mask)) is not None:
+            return if_true if known else if_false
+        source = self.producers.get(mask)
+        if not source or source.primitive is not movement.broadcast or source.inputs[0].type.ndim:
+            return None
+        for changed, same, order in ((if_true, if_false, 1), (if_false, if_true, -1)):
+            node = self.producers.get(changed)
+            if node and node.primitive is indexing.update and node.inputs[0] is same:
+                _, values, *starts = node.inputs
+                shape = values.type.shape
+                old = self.emit(indexing.slice_, same, *starts, shape=shape, **node.params)
+                small = self.broadcast(source.inputs[0], shape)
+                chosen = self.emit(elementwise.select, small, *(values, old)[::order])
+                return self.emit(indexing.update, same, chosen, *starts, **node.params)
         return None
 
     def uniform_value(self, atom: Atom) -> Any:

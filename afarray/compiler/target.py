@@ -74,6 +74,7 @@ MAX_INDEX_TERMS = 200
 SHORT_AXIS = 4  # a last axis this short is written out, so that its elements share their work
 UNROLLED_REDUCTION = 16
 UNROLLED_COPIES = 64
+STATE_PER_POINT = 16  # elements of one carry that a point of a loop keeps in registers
 NESTED_REDUCTION = 64  # the longest reduction that one lane runs inside another loop
 SMALL_ROW = 8192  # a row this short may be a single group's work even when rows are few
 SMALL_PRODUCT = 512  # multiplications below which a matrix product is fused, not called

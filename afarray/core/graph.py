@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from afarray.core.dtypes import DType
@@ -16,11 +16,13 @@ from afarray.core.types import ArrayType, array_type
 class Variable:
     """An input of a graph or a result of a node.
 
-    An input that is `on_host` arrives as a NumPy scalar of its dtype instead of a buffer.
+    An input that is `on_host` arrives as a NumPy scalar of its dtype instead of a buffer. The
+    buffer of one that is `donated` may be overwritten.
     """
 
     type: ArrayType
     on_host: bool = False
+    donated: bool = False
 
 
 class Literal:
@@ -68,6 +70,7 @@ class Graph:
     inputs: tuple[Variable, ...]
     nodes: tuple[Node, ...]
     outputs: tuple[Atom, ...]
+    _derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __str__(self) -> str:
         names: dict[Atom, str] = {}
@@ -117,6 +120,22 @@ class GraphBuilder:
                 live.update(node.inputs)
                 kept.append(node)
         return Graph(tuple(inputs), tuple(reversed(kept)), results)
+
+
+def with_outputs(graph: Graph, outputs: Iterable[Atom]) -> Graph:
+    """Return the part of a graph that computes some of its values."""
+    builder = GraphBuilder()
+    builder.nodes += graph.nodes
+    return builder.finish(graph.inputs, outputs)
+
+
+def dependents(graph: Graph, sources: Iterable[Atom]) -> set[Atom]:
+    """Return `sources` and every value that is computed from one of them."""
+    found = set(sources)
+    for node in graph.nodes:
+        if not found.isdisjoint(node.inputs):
+            found.update(node.outputs)
+    return found
 
 
 def replay(

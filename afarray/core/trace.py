@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from afarray.core.location import user_line
 from afarray.core.primitive import Primitive
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ class Trace(ABC):
         self.name = name
         self.device = device
         self.parent = tracing.trace
+        self.origin = user_line()
+        self.tag = self  # the owner of its tracers, which a resumed copy shares
 
     @abstractmethod
     def process(
@@ -51,6 +54,6 @@ def using_trace(trace: Trace | None) -> Iterator[None]:
 def is_running(trace: Trace) -> bool:
     """Tell whether `trace` is the current trace or encloses it."""
     current = tracing.trace
-    while current is not None and current is not trace:
+    while current is not None and current.tag is not trace:
         current = current.parent
     return current is not None

@@ -9,6 +9,7 @@ import numpy as np
 from afarray.core.array import Array
 from afarray.core.errors import TracerError
 from afarray.core.late import LateModule
+from afarray.core.location import user_line
 from afarray.core.trace import is_running
 
 if TYPE_CHECKING:
@@ -47,18 +48,18 @@ class Tracer(Array):
     def _to_host(self) -> NoReturn:
         self.check_alive()
         raise TracerError(
-            f"the value of a traced {self._type} is not known while {self._owner.name} traces the "
-            "function, so it cannot decide a Python `if`, give a shape or become a NumPy array. "
-            "Use xp.where for a choice between values, or make the argument it comes from static "
-            "with static_argnums"
+            f"{user_line()}: the value of a traced {self._type} is not known while "
+            f"{self._owner.name} traces the function, so it cannot decide a Python `if` or "
+            "`while`, give a shape or become a NumPy array. Use xp.where, lax.cond or "
+            "lax.while_loop, or make the argument it comes from static with static_argnums"
         )
 
     def check_alive(self) -> None:
         if not is_running(self._owner):
             raise TracerError(
-                f"a traced {self._type} escaped from {self._owner.name}: it was kept in a global, "
-                "an attribute or another thread and used outside the traced function. Return it "
-                "from the function instead"
+                f"{user_line()}: a traced {self._type} escaped from {self._owner.name}, called at "
+                f"{self._owner.origin}. It was kept in a global, an attribute or another thread, "
+                "and used outside the traced function. Return it from the function instead"
             )
 
     def __reduce__(self) -> Any:
@@ -66,5 +67,22 @@ class Tracer(Array):
 
     def __repr__(self) -> str:
         return f"Traced({self._type})"
+
+    __str__ = __repr__
+
+
+class Donated(Array):
+    """What an Array turns into once a jitted function has been given its buffer."""
+
+    __slots__ = ()
+
+    def _to_host(self) -> NoReturn:
+        raise RuntimeError(
+            f"this {self._type} array was donated to a jitted function and has no values any "
+            "more; use the function's result, or leave the argument out of donate_argnums"
+        )
+
+    def __repr__(self) -> str:
+        return f"Donated({self._type})"
 
     __str__ = __repr__

@@ -22,8 +22,8 @@ from afarray.core.types import ArrayType
 CONTRACT_VERSION = 1
 TOOLKIT_VERSION = 1
 
-# Takes a buffer for each input of its graph and returns one for each output. It changes no input,
-# and many threads may call it at once.
+# Takes a buffer for each input of its graph and returns one for each output. It changes no input
+# that is not donated, and many threads may call it at once.
 Executable: TypeAlias = Callable[..., Sequence[Any]]
 
 
@@ -85,6 +85,10 @@ class BackendDevice(ABC):
     def release_memory(self) -> None:
         """Give pooled memory back to the system."""
         return
+
+    def can_overwrite(self, buffer: Any) -> bool:
+        """Tell whether a buffer that no other array holds may be a `donated` input."""
+        return False
 
     def export_dlpack(self, buffer: Any, type: ArrayType) -> Any:
         """Return an object with `__dlpack__` and `__dlpack_device__` for a buffer's values."""

@@ -1,32 +1,101 @@
-"""Primitives that hold graphs."""
+"""Primitives that hold graphs, or that matter only to transformations.
+
+Of these a device sees only `repeat`, `while`, `cond` and `barrier`: see `ops.plain`. The last
+operands of a loop are constants that its graphs read, after the `carries` that it replaces.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
-from afarray.core.graph import Atom, Graph, GraphBuilder, replay, rewrite
-from afarray.core.primitive import Primitive, primitive
-from afarray.core.types import ArrayType
+from afarray.core.graph import Graph
+from afarray.core.primitive import primitive
+from afarray.core.types import ArrayType, array_type
 
 
-@primitive
-def call(*operands: ArrayType, graph: Graph) -> list[ArrayType]:
-    """A jitted function called inside another trace. No device ever sees one."""
+def result_types(graph: Graph) -> list[ArrayType]:
     return [atom.type for atom in graph.outputs]
 
 
-class _Inliner(GraphBuilder):
-    def add(
-        self, primitive: Primitive, inputs: Sequence[Atom], params: Mapping[str, Any]
-    ) -> Sequence[Atom]:
-        if primitive is call:
-            return replay(params["graph"], inputs, self.add)
-        return super().add(primitive, inputs, params)
+@primitive
+def call(*operands: ArrayType, graph: Graph, linear: bool = False) -> list[ArrayType]:
+    """A jitted function inside another trace. A `linear` one is part of a derivative."""
+    return result_types(graph)
 
 
-def inline_calls(graph: Graph) -> Graph:
-    """Replace each `call` by the nodes of its graph."""
-    if any(node.primitive is call for node in graph.nodes):
-        return rewrite(graph, _Inliner())
-    return graph
+@primitive
+def checkpoint(*operands: ArrayType, graph: Graph) -> list[ArrayType]:
+    """A call whose inner values are computed again for its derivative, not kept."""
+    return result_types(graph)
+
+
+@primitive
+def custom(
+    *operands: ArrayType, function: Callable[..., Any], rule: Callable[..., Any], graph: Graph
+) -> list[ArrayType]:
+    """A call of `function` whose derivative is `rule(primals, tangents)`.
+
+    `graph` is None until the call is recorded, so that outside `jit` the function sees values.
+    """
+    return result_types(graph)
+
+
+@primitive
+def custom_linear(
+    *operands: ArrayType, backward: Callable[..., Any], residuals: int, results: tuple[Any, ...]
+) -> list[ArrayType]:
+    """A linear map of the operands after the `residuals`, known only by its transpose."""
+    return list(results)
+
+
+@primitive
+def stop_gradient(x: ArrayType) -> ArrayType:
+    """The operand, with no derivative."""
+    return x
+
+
+@primitive
+def barrier(x: ArrayType) -> ArrayType:
+    """The operand. A compiler should not merge what follows with work done on the operand."""
+    return x
+
+
+@primitive
+def scan(
+    *operands: ArrayType, body: Graph, carries: int, scanned: int, length: int, reverse: bool
+) -> list[ArrayType]:
+    """Run `body(*carries, *rows, *constants)` along the first axis of the `scanned` operands.
+
+    The body returns the next carries, and then values that are stacked into the other results.
+    """
+    stacked = [array_type((length, *y.shape), y.dtype) for y in result_types(body)[carries:]]
+    return [*operands[:carries], *stacked]
+
+
+@primitive
+def while_(
+    *operands: ArrayType, test: Graph, body: Graph, carries: int, counted: bool
+) -> list[ArrayType]:
+    """Replace the carries by `body(*operands)` for as long as `test(*operands)` holds.
+
+    In a `counted` loop, which no device sees, the first carry goes up by one to the second.
+    """
+    return list(operands[:carries])
+
+
+@primitive
+def repeat(
+    start: ArrayType, stop: ArrayType, *operands: ArrayType, body: Graph, carries: int
+) -> list[ArrayType]:
+    """Replace the carries by `body(i, *operands)` for each int64 `i` from `start` up to `stop`."""
+    return list(operands[:carries])
+
+
+@primitive
+def cond(index: ArrayType, *operands: ArrayType, branches: tuple[Graph, ...]) -> list[ArrayType]:
+    """Return `branches[index](*operands)`. The index is an int64 that is in range."""
+    return result_types(branches[0])
+
+
+LOOPS_AND_BRANCHES = frozenset({scan, while_, repeat, cond})

@@ -27,6 +27,8 @@ def bind(
     trace = tracing.trace
     if trace is not None:
         return trace.process(primitive, operands, params)
+    if primitive is control.custom:
+        return params["function"](*operands)
     device, keys, data = inspect_operands(operands)
     plan = device._plans.obtain(
         (primitive, *params.items(), *keys),

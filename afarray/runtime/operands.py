@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from afarray.core.errors import TracerError
 from afarray.core.late import LateModule
 from afarray.core.quiet import quiet
 from afarray.core.types import ArrayType, array_type
-from afarray.core.value import Constant, Tracer
+from afarray.core.value import Constant, Donated, Tracer
 from afarray.dispatch.active import active_device, check_owner, current_device
 from afarray.dispatch.library import Device
 
@@ -23,6 +24,13 @@ else:
     _creation = LateModule("afarray.numpy.creation")
 
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Donation:
+    """The key of an array whose buffer a plan may overwrite."""
+
+    type: ArrayType
 
 
 class HostScalar(NamedTuple):
@@ -60,6 +68,8 @@ def constant(host: np.ndarray) -> Constant:
 def as_operand(value: Any) -> Array:
     """Return `value` as an Array: itself, or a host constant. Python scalars are weak."""
     if isinstance(value, Array):
+        if type(value) is Donated:
+            value._to_host()
         return value
     if type(value) in PYTHON_DTYPES:
         return Constant._make(weak_type(type(value), current_device()), value, None)

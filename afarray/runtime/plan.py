@@ -18,10 +18,11 @@ from afarray.core.value import Constant
 from afarray.dispatch.active import check_owner
 from afarray.dispatch.contract import Executable
 from afarray.dispatch.library import Device
-from afarray.ops.control import inline_calls
+from afarray.ops.control import LOOPS_AND_BRANCHES
 from afarray.ops.elementwise import convert
 from afarray.ops.movement import broadcast
-from afarray.runtime.operands import HostScalar, HugeInteger, upload, weak_type
+from afarray.ops.plain import plain_graph
+from afarray.runtime.operands import Donation, HostScalar, HugeInteger, upload, weak_type
 from afarray.runtime.staging import stage
 
 
@@ -84,7 +85,7 @@ def lower(
     for array in staged.captured:
         if type(array) is Array:
             common = check_owner(array._owner, common)
-    graph, routes = _route_inputs(inline_calls(staged.graph), len(inputs))
+    graph, routes = _route_inputs(plain_graph(staged.graph), len(inputs))
     device = common or device
     _check_dtypes(graph, device)
     return Lowered(graph, routes, staged.captured, staged.structure, device)
@@ -100,6 +101,8 @@ def make_plan(
 ) -> Plan:
     """Trace `function` and hand it to a device: to `compile` if `optimise`, else to `prepare`."""
     graph, routes, captured, structure, device = lower(function, keys, device, name)
+    # A loop earns its compile time even outside `jit`.
+    optimise = optimise or any(node.primitive in LOOPS_AND_BRANCHES for node in graph.nodes)
     run = device._driver.compile(graph) if optimise else device._driver.prepare(graph)
     as_given = [route.position for route in routes if route.dtype is None]
     if captured or len(routes) != len(keys) or as_given != list(range(len(keys))):
@@ -127,6 +130,8 @@ def _cast(scalar_type: type[np.generic], value: Any) -> np.generic:
 def _input_for(key: Any, device: Device) -> Variable:
     if isinstance(key, ArrayType):
         return Variable(key)
+    if isinstance(key, Donation):
+        return Variable(key.type, donated=True)
     if isinstance(key, HostScalar):
         return Variable(key.type, on_host=True)
     return Variable(weak_type(int if isinstance(key, HugeInteger) else key, device), on_host=True)

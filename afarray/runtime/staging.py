@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from afarray.core.array import Array
 from afarray.core.graph import Atom, Graph, GraphBuilder, Literal, Variable
+from afarray.core.late import LateModule
 from afarray.core.primitive import Primitive
 from afarray.core.pytree import Structure, flatten
 from afarray.core.trace import Trace, using_trace
 from afarray.core.types import ArrayType
 from afarray.core.value import Constant, Tracer
 from afarray.dispatch.library import Device
+from afarray.ops import control
 from afarray.runtime.operands import as_operand
+
+if TYPE_CHECKING:
+    from afarray.runtime import bind as _bind
+else:
+    _bind = LateModule("afarray.runtime.bind")
 
 
 class Staged(NamedTuple):
@@ -52,8 +59,31 @@ class GraphTrace(Trace):
     def process(
         self, primitive: Primitive, operands: Sequence[Array], params: Mapping[str, Any]
     ) -> list[Array]:
+        if primitive is control.custom and params["graph"] is None:
+            operands, params = self._record_custom(operands, params["function"], params["rule"])
         outputs = self.builder.add(primitive, [self.atom(x) for x in operands], params)
         return [self.tracer(output) for output in outputs]
+
+    def _record_custom(
+        self, operands: Sequence[Array], function: Callable[..., Any], rule: Callable[..., Any]
+    ) -> tuple[list[Array], dict[str, Any]]:
+        """Trace a function that has a custom derivative. What it captured joins its operands."""
+        count, inputs = len(operands), [Variable(x._type) for x in operands]
+        graph, captured, _ = stage(function, inputs, self.device, self.name)
+
+        def closed_rule(primals: Sequence[Array], tangents: Sequence[Array | None]) -> Any:
+            if any(tangent is not None for tangent in tangents[count:]):
+                raise TypeError(
+                    "a function with a custom derivative was differentiated with respect to a "
+                    "value that it closes over; pass that value as an argument"
+                )
+            return rule(primals[:count], tangents[:count])
+
+        def closed_function(*values: Array) -> list[Array]:
+            return _bind.evaluate(graph, values)
+
+        params = {"function": closed_function, "rule": closed_rule, "graph": graph}
+        return [*operands, *captured], params
 
     def finish(self, inputs: Sequence[Variable], result: Any) -> Staged:
         leaves, structure = flatten(result)

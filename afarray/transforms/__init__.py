@@ -1,1 +1,5 @@
 """Function transformations."""
+
+from afarray.transforms import rules
+
+__all__ = ["rules"]

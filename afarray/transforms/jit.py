@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
+import sys
 import types
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
@@ -15,11 +16,12 @@ from afarray.core.explanation import Explanation
 from afarray.core.graph import Variable
 from afarray.core.pytree import flatten
 from afarray.core.trace import tracing
-from afarray.core.value import Tracer
+from afarray.core.value import Donated, Tracer
 from afarray.dispatch.active import current_device, thread
+from afarray.dispatch.library import Device
 from afarray.ops.control import call
 from afarray.runtime.bind import bind
-from afarray.runtime.operands import as_operand, freeze, inspect_operands
+from afarray.runtime.operands import Donation, as_operand, freeze, inspect_operands
 from afarray.runtime.plan import Plan, lower, make_plan
 from afarray.runtime.staging import Staged, stage
 
@@ -42,19 +44,26 @@ class Jitted:
         function: Callable[..., Any],
         static_argnums: int | Iterable[int] | None,
         static_argnames: str | Iterable[str] | None,
+        donate_argnums: int | Iterable[int] | None,
+        donate_argnames: str | Iterable[str] | None,
     ) -> None:
         if not callable(function):
             raise TypeError(f"jit takes a function, not a {type(function).__name__}")
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._label = f"jit({getattr(function, '__name__', 'function')})"
-        self._static = _static_places(function, static_argnums, static_argnames)
+        self._static = _places(function, "static", static_argnums, static_argnames)
+        self._donated = _places(function, "donate", donate_argnums, donate_argnames)
+        if not set(self._static).isdisjoint(self._donated):
+            raise ValueError("an argument cannot be both static and donated")
         self._plans: BoundedCache[Plan] = BoundedCache(_SIGNATURES_PER_FUNCTION)
         self._graphs: BoundedCache[Staged] = BoundedCache(_SIGNATURES_PER_FUNCTION)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if tracing.trace is not None:
             return self._call_traced(self._split(args, kwargs))
+        if self._donated:
+            return self._call_donating(args, kwargs)
         if not kwargs:  # the common call, with nothing but arrays of the active device
             device = thread.selection.device
             key: list[Any] = [device, None]
@@ -68,14 +77,34 @@ class Jitted:
                 plan = self._plans.get(tuple(key))
                 if plan is not None:
                     return plan.finish(plan.run(*data))
-        return self._call_eagerly(self._split(args, kwargs))
+        split = self._split(args, kwargs)
+        target, keys, data = inspect_operands(split.leaves)
+        plan = self._plan(split, target, keys)
+        return plan.finish(plan.run(*data))
 
-    def _call_eagerly(self, split: _Call) -> Any:
-        device, keys, data = inspect_operands(split.leaves)
-        plan = self._plans.obtain(
+    def _plan(self, split: _Call, device: Device, keys: list[Hashable]) -> Plan:
+        return self._plans.obtain(
             (device, split.key, *keys),
             lambda: make_plan(split.function, keys, device, self._label, optimise=True),
         )
+
+    def _call_donating(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        split = self._split(args, kwargs)
+        arguments = {**dict(enumerate(args)), **dict(enumerate(args, -len(args))), **kwargs}
+        given = flatten([arguments.get(place) for place in self._donated])[0]
+        donors = {id(x): x for x in given if type(x) is Array}
+        device, keys, data = inspect_operands(split.leaves)
+        for position, x in enumerate(split.leaves):
+            # The three are `x`, `data` and the call. Another would be an array or a plan that
+            # shares the buffer, and then the function copies as usual.
+            unshared = id(x) in donors and sys.getrefcount(x._data) == 3
+            if unshared and device._driver.can_overwrite(x._data):
+                keys[position] = Donation(x._type)
+        plan = self._plan(split, device, keys)
+        if any(type(k) is Donation and sys.getrefcount(data[n]) > 3 for n, k in enumerate(keys)):
+            plan = self._plan(split, *inspect_operands(split.leaves)[:2])  # tracing captured one
+        for x in donors.values():
+            x.__class__, x._data = Donated, None
         return plan.finish(plan.run(*data))
 
     def _call_traced(self, split: _Call) -> Any:
@@ -133,12 +162,13 @@ class Jitted:
         return f"<{self._label}>"
 
 
-def _static_places(
+def _places(
     function: Callable[..., Any],
+    option: str,
     numbers: int | Iterable[int] | None,
     names: str | Iterable[str] | None,
 ) -> tuple[int | str, ...]:
-    """List the positions and names of the static parameters: each may be passed either way."""
+    """List the positions and names of some parameters: each may be passed either way."""
     numbers = [numbers] if isinstance(numbers, int) else list(map(operator.index, numbers or ()))
     names = [names] if isinstance(names, str) else list(names or ())
     if not numbers and not names:
@@ -150,13 +180,13 @@ def _static_places(
         in_range = -len(positional) <= number < len(positional)
         if not in_range and inspect.Parameter.VAR_POSITIONAL not in kinds:
             raise ValueError(
-                f"static_argnums has {number}, but the function takes {len(positional)} "
+                f"{option}_argnums has {number}, but the function takes {len(positional)} "
                 "positional arguments"
             )
     for name in names:
         if name not in parameters and inspect.Parameter.VAR_KEYWORD not in kinds:
             raise ValueError(
-                f"static_argnames has {name!r}, but the function has no such parameter"
+                f"{option}_argnames has {name!r}, but the function has no such parameter"
             )
     if inspect.Parameter.VAR_POSITIONAL not in kinds:
         numbers = [number % len(positional) for number in numbers]
@@ -170,11 +200,14 @@ def jit(
     *,
     static_argnums: int | Iterable[int] | None = None,
     static_argnames: str | Iterable[str] | None = None,
+    donate_argnums: int | Iterable[int] | None = None,
+    donate_argnames: str | Iterable[str] | None = None,
 ) -> Jitted:
     """Compile a pure function of arrays, or of pytrees of them, into fused kernels.
 
     The function is traced again for each new combination of shapes, dtypes, device and values of
-    the static arguments.
+    the static arguments. A donated array is updated in place where that is safe, and cannot be
+    used after the call.
 
     >>> @af.jit
     ... def norm(x):
@@ -182,7 +215,7 @@ def jit(
     >>> float(norm(xp.asarray([3.0, 4.0])))
     5.0
     """
-    return Jitted(fun, static_argnums, static_argnames)
+    return Jitted(fun, static_argnums, static_argnames, donate_argnums, donate_argnames)
 
 
 def explain(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:

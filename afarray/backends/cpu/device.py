@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import platform
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,10 @@ from afarray.backend_api import (
     Executable,
     Explanation,
     Graph,
+    Kernel,
     KernelDevice,
     LibraryCall,
+    Nested,
     RenderedKernel,
     Script,
     Target,
@@ -29,8 +31,9 @@ from afarray.backend_api import (
 )
 
 from .eager import numpy_executable, rule_for
+from .machine import Assembly, is_native
 from .memory import HostMemory
-from .runner import Runner
+from .runner import Launch, Runner
 from .toolchain import Toolchain, processor_name
 
 _HERE = Path(__file__).parent
@@ -48,7 +51,7 @@ class CpuDevice(KernelDevice):
         super().__init__(Target(), dialect)
         self._memory = HostMemory()
         self._toolchain = Toolchain.find()
-        self._runner = Runner(self._toolchain, _thread_count()) if self._toolchain else None
+        self._runner = Runner(self._toolchain) if self._toolchain else None
         self._has_warned = False
         self.name = f"{processor_name()}, {_thread_count()} threads"
         self.versions = {
@@ -91,13 +94,25 @@ class CpuDevice(KernelDevice):
 
     def launcher(self, function: Any, kernel: RenderedKernel) -> Callable[..., Any]:
         assert self._runner
-        return self._runner.launcher(function, kernel)
+        return self._runner.launcher(Launch(function, kernel, _thread_count()))
+
+    def nested(self, step: Nested, kernels: Mapping[Kernel, RenderedKernel]) -> Executable:
+        if not (self._runner and is_native(step)):
+            return super().nested(step, kernels)
+        launches = {
+            kernel: (Launch(self.load(text.source), text, _thread_count()), text.buffers)
+            for kernel, text in kernels.items()
+        }
+        return Assembly(step, launches, self.allocator).executable(self._runner)
+
+    def can_overwrite(self, buffer: Any) -> bool:
+        return self._memory.is_whole(buffer)
 
     def dense(self, script: Script, buffer: str) -> str:
         return script.call(np.asarray, buffer, "None", script.constant("C"))
 
     def reshaped(self, script: Script, buffer: str, type: ArrayType) -> str:
-        return script.call(np.ndarray.reshape, buffer, script.constant(type.shape))
+        return script.call(_with_shape, buffer, script.constant(type.shape))
 
     def library_call(self, call: LibraryCall) -> Callable[..., Sequence[np.ndarray]]:
         views = [_strided(view) for view in call.operands]
@@ -122,6 +137,10 @@ class CpuDevice(KernelDevice):
 
     def release_memory(self) -> None:
         self._memory.pool.release()
+
+
+def _with_shape(buffer: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return buffer if buffer.shape == shape else buffer.reshape(shape)
 
 
 def _strided(view: View) -> Callable[[np.ndarray], np.ndarray]:

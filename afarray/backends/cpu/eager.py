@@ -18,6 +18,7 @@ from afarray.backend_api import (
     Node,
     OutOfMemoryError,
     Script,
+    control_rule,
     last_uses,
     missing_operation,
     quiet,
@@ -62,6 +63,8 @@ def numpy_executable(graph: Graph) -> Executable:
             operands = [expanded(atom, np.broadcast_to) for atom in node.inputs]
         if kind == "broadcast" or (kind == "convert" and _keeps_dtype(node)):
             results = operands
+        elif several := control_rule(node, numpy_executable):
+            results = script.call_many(len(node.outputs), several, *operands)
         elif len(node.outputs) == 1:
             results = [script.call(rule_for(node), *operands)]
         else:

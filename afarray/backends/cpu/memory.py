@@ -41,6 +41,11 @@ class HostMemory:
         layout = {"shape": type.shape, "typestr": type.dtype.str, "version": 3}
         return lambda: np.asarray(_Lease(allocate(), layout))
 
+    def is_whole(self, buffer: Any) -> bool:
+        """Tell an ndarray that is no view. Each view of it holds a reference to it."""
+        owns = type(buffer) is np.ndarray and (buffer.base is None or type(buffer.base) is _Lease)
+        return owns and buffer.flags.c_contiguous and buffer.flags.writeable
+
     def usage(self, buffers: Iterable[Any]) -> tuple[int, int]:
         """Return the bytes behind `buffers`, each allocation counted once, and the bytes pooled."""
         owners = {}

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #define FIELD(type, object, offset) ((type*)((char*)(object) + (offset)))
+#define DATA(array) (*FIELD(void*, array, HEADER))
 #define CLAIMS_PER_THREAD 8
 #define SPINS 200 /* about 50 microseconds: long enough to bridge the kernels of one program */
 
@@ -108,7 +109,46 @@ static void share(const Launch* launch, void* const* arguments) {
 void af_launch(const Launch* launch, void* arrays) {
     const intptr_t count = *FIELD(intptr_t, arrays, HEADER);
     void* arguments[count];
-    for (intptr_t n = 0; n < count; n++)
-        arguments[n] = *FIELD(void*, FIELD(void*, arrays, ITEMS)[n], HEADER);
+    for (intptr_t n = 0; n < count; n++) arguments[n] = DATA(FIELD(void*, arrays, ITEMS)[n]);
     share(launch, arguments);
+}
+
+enum { STOP, LAUNCH, SWAP, COPY, INCREMENT, JUMP, JUMP_UNLESS_LESS, JUMP_UNLESS_TRUE };
+#define WORK_BETWEEN_PAUSES 200000000 /* some hundredths of a second */
+#define INSTRUCTION_WORK 50
+
+/* Runs the instructions that machine.py writes, from `place`. Slot n holds the ndarray
+   arrays[order[n]]. Returns the place to resume at, or -1 at the end. */
+int64_t af_resume(void* instructions, void* arrays, void* order_array, int64_t place) {
+    const int64_t* const code = DATA(instructions);
+    int64_t* const order = DATA(order_array);
+#define SLOT(n) DATA(FIELD(void*, arrays, ITEMS)[order[word[n]]])
+#define INTEGER(n) (*(int64_t*)SLOT(n))
+    for (int64_t work = 0; work < WORK_BETWEEN_PAUSES; work += INSTRUCTION_WORK) {
+        const int64_t* const word = code + place;
+        switch (word[0]) {
+        case LAUNCH: {
+            void* arguments[word[3]];
+            for (int64_t n = 0; n < word[3]; n++) arguments[n] = SLOT(4 + n);
+            share((const Launch*)word[1], arguments);
+            work += word[2];
+            place += 4 + word[3];
+            break;
+        }
+        case SWAP: {
+            const int64_t first = order[word[1]];
+            order[word[1]] = order[word[2]];
+            order[word[2]] = first;
+            place += 3;
+            break;
+        }
+        case COPY: INTEGER(1) = INTEGER(2); place += 3; break;
+        case INCREMENT: INTEGER(1)++; place += 2; break;
+        case JUMP: place = word[1]; break;
+        case JUMP_UNLESS_LESS: place = INTEGER(1) < INTEGER(2) ? place + 4 : word[3]; break;
+        case JUMP_UNLESS_TRUE: place = *(char*)SLOT(1) ? place + 3 : word[2]; break;
+        default: return -1;
+        }
+    }
+    return place;
 }

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from afarray.core.errors import AfError, ErrorCode
-from afarray.core.graph import Graph, replay
+from afarray.core.graph import Graph, Node, replay
 from afarray.core.primitive import Primitive
 from afarray.core.quiet import quiet
 from afarray.dispatch.contract import Executable
+from afarray.ops import control
 
 
 def missing_operation(name: str) -> AfError:
@@ -20,20 +24,54 @@ def missing_operation(name: str) -> AfError:
     )
 
 
+def control_rule(node: Node, prepare: Callable[[Graph], Executable]) -> Callable[..., Any] | None:
+    """Return the meaning of a loop, a branch or a barrier, for buffers that `int` can read."""
+    params = node.params
+    if node.primitive is control.barrier:
+        return lambda x: [x]
+    if node.primitive is control.cond:
+        branches = list(map(prepare, params["branches"]))
+        return lambda index, *operands: branches[int(index)](*operands)
+    if node.primitive not in control.LOOPS_AND_BRANCHES:
+        return None
+    body, carries = prepare(params["body"]), params["carries"]
+    test = prepare(params["test"]) if "test" in params else None
+
+    def loop(*given: Any) -> list[Any]:
+        operands = list(given if test else given[2:])
+        if test:
+            while int(test(*operands)[0]):
+                operands[:carries] = body(*operands)
+        else:
+            for turn in range(int(given[0]), int(given[1])):
+                operands[:carries] = body(np.int64(turn), *operands)
+        return operands[:carries]
+
+    return loop
+
+
 def interpreter(graph: Graph, rules: Mapping[str, Callable[..., Any]]) -> Executable:
     """Return an executable that calls `rules[name](*operands, **params)` for each node.
 
     Constants and host scalars reach a rule as NumPy scalars. A rule with several results returns
-    a tuple or a list. NumPy gives no floating-point warning while rules run.
+    a tuple or a list. Loops and branches need no rule. NumPy gives no floating-point warning
+    while rules run.
     """
+    functions = []
     for node in graph.nodes:
-        if node.primitive.name not in rules:
-            raise missing_operation(node.primitive.name)
+        name = node.primitive.name
+        own = functools.partial(rules[name], **node.params) if name in rules else None
+        functions.append(own or control_rule(node, lambda inner: interpreter(inner, rules)))
+        if functions[-1] is None:
+            raise missing_operation(name)
 
-    def apply(
-        primitive: Primitive, operands: list[Any], params: Mapping[str, Any]
-    ) -> Sequence[Any]:
-        result = rules[primitive.name](*operands, **params)
-        return result if isinstance(result, tuple | list) else [result]
+    def run(*inputs: Any) -> Sequence[Any]:
+        remaining: Any = iter(functions)
 
-    return lambda *inputs: quiet().run(replay, graph, inputs, apply, lambda literal: literal.value)
+        def apply(_: Primitive, operands: list[Any], params: object) -> Sequence[Any]:
+            result = next(remaining)(*operands)
+            return result if isinstance(result, tuple | list) else [result]
+
+        return quiet().run(replay, graph, inputs, apply, lambda literal: literal.value)
+
+    return run

@@ -5,12 +5,13 @@ from __future__ import annotations
 import dataclasses
 import os
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from afarray.backends.shared.nested import host_driver
 from afarray.compiler.pipeline import compile_graph
-from afarray.compiler.program import Buffer, Kernel, LibraryCall, Program
+from afarray.compiler.program import Buffer, Kernel, LibraryCall, Nested, Program
 from afarray.compiler.render.dialect import Dialect
 from afarray.compiler.render.grid import GridWriter
 from afarray.compiler.render.tasks import TaskWriter
@@ -32,7 +33,7 @@ def render_program(
     """Compile a graph, and print each of its kernels."""
     program = compile_graph(graph, target)
     writer = GridWriter if target.group_size else TaskWriter
-    kernels = (step for step in program.steps if isinstance(step, Kernel))
+    kernels = (step for inner in program.walk() for step in inner.steps if isinstance(step, Kernel))
     return program, {kernel: writer(kernel, target, dialect).render() for kernel in kernels}
 
 
@@ -77,36 +78,44 @@ class KernelDevice(BackendDevice):
         return self._loaded.obtain(source, lambda: self.build(source))
 
     def prepare(self, graph: Graph) -> Executable:
-        generic = dataclasses.replace(self.target, generic=True)
-        return self._link(*render_program(graph, generic, self.dialect))
+        return self._executable(graph, dataclasses.replace(self.target, generic=True))
 
     def compile(self, graph: Graph) -> Executable:
-        return self._link(*render_program(graph, self.target, self.dialect))
+        return self._executable(graph, self.target)
+
+    def nested(self, step: Nested, kernels: Mapping[Kernel, RenderedKernel]) -> Executable:
+        """Return a function from the buffers that a loop or a branch reads to its results."""
+        return host_driver(step, [self._link(x, kernels) for x in step.programs], self.download)
 
     def explain(self, graph: Graph) -> Explanation:
         program, kernels = render_program(graph, self.target, self.dialect)
-        calls = [step.node for step in program.steps if isinstance(step, LibraryCall)]
+        programs = list(program.walk())
+        calls = [x.node for inner in programs for x in inner.steps if isinstance(x, LibraryCall)]
         return Explanation(
             kernels=tuple(
                 KernelReport(text.summary, text.source, _types(step.reads), _types(step.writes))
                 for step, text in kernels.items()
             ),
             library_calls=tuple(map(_describe, calls)),
-            copies=tuple(program.copies),
+            copies=tuple(copy for inner in programs for copy in inner.copies),
             host_work=tuple(_describe(node) for node in calls if self.runs_on_host(node)),
-            buffers=_types(program.temporaries()),
-            refusals=tuple(program.refusals),
+            buffers=_types(
+                [*program.temporaries(), *(b for x in programs[1:] for b in x.written())]
+            ),
+            refusals=tuple(reason for inner in programs for reason in inner.refusals),
         )
 
-    def _load_all(self, sources: set[str]) -> None:
+    def _executable(self, graph: Graph, target: Target) -> Executable:
+        program, kernels = render_program(graph, target, self.dialect)
+        sources = {kernel.source for kernel in kernels.values()}
         missing = [source for source in sources if self._loaded.get(source) is None]
         if len(missing) > 1:
             with ThreadPoolExecutor(min(len(missing), os.cpu_count() or 1)) as builders:
                 list(builders.map(self.load, missing))
+        return self._link(program, kernels)
 
-    def _link(self, program: Program, kernels: dict[Kernel, RenderedKernel]) -> Executable:
+    def _link(self, program: Program, kernels: Mapping[Kernel, RenderedKernel]) -> Executable:
         """Write the function that runs a program, holding each buffer no longer than it must."""
-        self._load_all({kernel.source for kernel in kernels.values()})
         script = Script(len(program.inputs))
         given = dict(zip(program.inputs, script.parameters, strict=True))
         names: dict[Buffer, str] = {}
@@ -127,7 +136,11 @@ class KernelDevice(BackendDevice):
                 launch = self.launcher(self.load(kernel.source), kernel)
                 script.call(launch, *map(name, kernel.buffers))
             else:
-                run = self.library_call(step)
+                run = (
+                    self.nested(step, kernels)
+                    if isinstance(step, Nested)
+                    else self.library_call(step)
+                )
                 results = script.call_many(len(step.writes), run, *map(name, step.reads))
                 names.update(zip(step.writes, results, strict=True))
             script.release(
@@ -135,10 +148,14 @@ class KernelDevice(BackendDevice):
                 for buffer in touched[number]
                 if buffer in temporaries and last_use[buffer] == number
             )
+        # These may be the buffers of other arrays of the same size.
+        of_any_shape = {
+            b for step in program.steps if isinstance(step, Nested) for b in step.writes
+        }
         return script.finish(
             [
                 name(buffer)
-                if buffer.type.shape == type_.shape
+                if buffer.type.shape == type_.shape and buffer not in of_any_shape
                 else self.reshaped(script, name(buffer), type_)
                 for buffer, type_ in program.outputs
             ]

@@ -111,6 +111,9 @@ class QueueDevice(KernelDevice):
         with self.driver():
             self.wait()
 
+    def can_overwrite(self, buffer: Any) -> bool:
+        return True
+
     def memory_usage(self, buffers: Iterable[Any]) -> tuple[int, int]:
         return self.pool.usage()
 

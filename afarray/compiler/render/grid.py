@@ -74,6 +74,7 @@ class GridWriter(Writer):
         ):
             self.line(f"const idx point = (idx)GROUP * {size} + THREAD;")
             self.line(f"if (point >= {self.total}) return;")
+            self.declare_registers()
             self.turn("point", nest.parallel, nest.body)
             return 1
         self.width = _POINTS_PER_THREAD

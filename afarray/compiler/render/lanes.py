@@ -57,9 +57,9 @@ class Lanes:
         return items + self._runs(pending)
 
     def _varies(self, statement: Assign) -> bool:
-        return statement.saved or any(
-            leaf in self._varying for leaf in _leaves(operands(statement))
-        )
+        if statement.saved or statement.value.op == "current":
+            return True
+        return any(leaf in self._varying for leaf in _leaves(operands(statement)))
 
     def _runs(self, statements: list[Statement]) -> list[Run]:
         groups: list[list[Statement]] = [[], []]

@@ -35,13 +35,14 @@ class TaskWriter(Writer):
 
     def render(self) -> RenderedKernel:
         nest = self.nest
-        in_order = (
-            nest.parallel and schedule.is_running(nest) and schedule.rows_lead_in_memory(nest) > 0
-        )
+        # A running sum along memory is best left to one lane: a vector of them would gather.
+        runs = any(loop.accumulators for loop in schedule.row_loops(nest)) and nest.in_order
+        in_order = runs and nest.parallel and schedule.rows_lead_in_memory(nest) > 0
         with self.block("for (idx task = begin; task < end; task++)"):
             if self.shares_rows or in_order or not nest.parallel:
                 tasks, manner = nest.points, "a row per task"
                 self.coordinates("task", nest.parallel)
+                self.declare_registers()
                 for statement in nest.body:
                     if isinstance(statement, Repeat) and self.shares_rows:
                         self._shared_loop(statement)
@@ -79,6 +80,7 @@ class TaskWriter(Writer):
         blocks = -(-last.extent // width)
         self.coordinates(f"task / {blocks}", outer)
         self._block_from(f"task % {blocks} * {width}", str(last.extent), last.extent)
+        self.declare_registers()
         self.statements(body)
         return rows * blocks
 
@@ -123,7 +125,7 @@ class TaskWriter(Writer):
     def _width_for(self, statements: Sequence[Statement], extent: int) -> int:
         accumulators = sum(len(s.accumulators) for s in walk(statements) if isinstance(s, Repeat))
         fitting = schedule.power_of_two(
-            _LANE_ARRAY_ELEMENTS // (len(self.arrays) + accumulators + 1)
+            _LANE_ARRAY_ELEMENTS // (len(self.arrays) + accumulators + len(self.nest.registers) + 1)
         )
         return min(max(fitting, _MIN_WIDTH), _MAX_WIDTH, extent)
 

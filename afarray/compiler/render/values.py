@@ -31,6 +31,7 @@ class Values:
     ) -> None:
         self.helpers = helpers
         self.names: dict[Expr, str] = {}
+        self.registers: dict[Buffer, str] = {}
         self.lifted: dict[Any, tuple[str, np.generic]] = {}  # constants that became arguments
         self._index_dtype = index_dtype
         self._buffers = buffers
@@ -53,6 +54,8 @@ class Values:
             if lifted:
                 return self.from_storage(lifted, expr.dtype)
             return self.helpers.literal(expr.detail.value, expr.dtype)
+        if expr.op == "register":
+            return self.registers[expr.detail]
         if expr.op == "scalar":
             return self.from_storage(self._buffers[expr.detail], expr.dtype)
         if expr.op in INDEX_OPS and expr.op != "loop":
@@ -87,6 +90,8 @@ class Values:
 
     def definition(self, expr: Expr) -> str:
         """Print the right-hand side of the statement that computes `expr`."""
+        if expr.op == "current":
+            return self.registers[expr.detail]
         if expr.op == "load":
             return self.from_storage(self.place(expr.detail, expr.args[0]), expr.dtype)
         operands = [self[arg] for arg in expr.args]

@@ -186,6 +186,12 @@ class Writer(ABC):
                 self.values.names[statement.value] = f"{name}[l]"
                 self.line(f"{self._type_of(statement.value, local_type)} {name}[{self.width}];")
 
+    def declare_registers(self) -> None:
+        for register in self.nest.registers:
+            name, size = self.fresh("state"), f"[{self.width}]" if self.width else ""
+            self.values.registers[register] = f"{name}[l]" if self.width else name
+            self.line(f"{local_type(register.type.dtype)} {name}{size};")
+
     def declare_caches(self, repeat: Repeat, length: int) -> None:
         for statement in repeat.body:
             if isinstance(statement, Assign) and statement.saved:
@@ -202,6 +208,9 @@ class Writer(ABC):
 
     def store(self, store: Store) -> None:
         dtype, value = store.value.dtype, self.values[store.value]
+        if store.buffer.private:
+            self.line(f"{self.values.registers[store.buffer]} = {value};")
+            return
         place = self.values.place(store.buffer, store.address)
         with self.guarded(store):
             if store.combine:

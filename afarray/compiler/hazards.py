@@ -1,0 +1,52 @@
+"""Finds the reads that must happen before an array is overwritten, if that is to be in place."""
+
+from __future__ import annotations
+
+from afarray.compiler.lower import is_fusable, is_movement
+from afarray.core.graph import Atom, Graph, Node
+from afarray.ops import control, indexing
+
+_SMALL_PART = 4  # a read of less than this fraction of an array is cheaper to store than a copy
+
+
+def early_reads(graph: Graph) -> dict[Node, list[Node]]:
+    """Map each node that reads an array to the later nodes that could overwrite that array."""
+    last_reader = {atom: node for node in graph.nodes for atom in node.inputs}
+    kept = {*graph.outputs, *(variable for variable in graph.inputs if not variable.donated)}
+    writers: dict[Atom, list[tuple[Node, int]]] = {}
+    for node in graph.nodes:
+        for atom in _overwritten(node):
+            if last_reader[atom] is node and atom not in kept and atom.type.size > 1:
+                writers[atom] = [(node, atom.type.size)]
+
+    found: dict[Node, list[Node]] = {}
+    for node in graph.nodes:
+        for writer, size in (pair for atom in node.inputs for pair in writers.get(atom, ())):
+            if writer is node:
+                continue
+            if not is_fusable(node) or node.output.type.size * _SMALL_PART <= max(
+                size, _SMALL_PART
+            ):
+                found.setdefault(node, []).append(writer)
+            elif is_movement(node):  # a view: its own readers are the ones that matter
+                writers.setdefault(node.output, []).append((writer, size))
+    return found
+
+
+def _overwritten(node: Node) -> tuple[Atom, ...]:
+    if node.primitive in (indexing.update, indexing.scatter):
+        return node.inputs[:1]
+    if node.primitive in control.LOOPS_AND_BRANCHES:
+        first = {control.repeat: 2, control.cond: 1}.get(node.primitive, 0)
+        return node.inputs[first : first + node.params.get("carries", len(node.inputs))]
+    return ()
+
+
+def reads_own_window(reader: Node, writer: Node) -> bool:
+    """Tell a slice of just the window that an update replaces."""
+    return (
+        (reader.primitive, writer.primitive) == (indexing.slice_, indexing.update)
+        and reader.inputs == (writer.inputs[0], *writer.inputs[2:])
+        and reader.output.type.shape == writer.inputs[1].type.shape
+        and reader.params["steps"] == writer.params["steps"]
+    )

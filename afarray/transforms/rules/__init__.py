@@ -1,0 +1,21 @@
+"""What each primitive means under each transformation. Importing a module fills its table."""
+
+from afarray.transforms.rules import (
+    batching,
+    batching_control,
+    jvp_control,
+    jvp_elementwise,
+    jvp_structural,
+    transposition,
+    transposition_control,
+)
+
+__all__ = [
+    "batching",
+    "batching_control",
+    "jvp_control",
+    "jvp_elementwise",
+    "jvp_structural",
+    "transposition",
+    "transposition_control",
+]
