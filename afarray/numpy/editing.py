@@ -13,6 +13,7 @@ from afarray.core.dtypes import BOOL, INT64
 from afarray.core.errors import TracerError
 from afarray.core.trace import using_trace
 from afarray.core.value import Tracer
+from afarray.dispatch.active import use_backend
 from afarray.numpy.arguments import Axes, ShapeLike, as_axes, as_axis, as_shape
 from afarray.numpy.creation import arange, array, asarray, ones, zeros
 from afarray.numpy.grids.coordinates import known_outside
@@ -61,9 +62,9 @@ def insert(arr: ArrayLike, obj: Any, values: ArrayLike, axis: int | None = None)
     positions = _positions(obj, extent, extent)
     if positions.ndim > 1 or (positions.dtype == BOOL and not positions.ndim):
         raise ValueError("the positions to insert at must be one-dimensional, or one integer")
-    if positions.dtype == BOOL:
-        positions = flatnonzero(positions)
-    values = array(values, arr.dtype, ndmin=arr.ndim)
+    with use_backend(arr.device):  # host arguments follow the array to its device
+        positions = flatnonzero(positions) if positions.dtype == BOOL else positions
+        values = array(values, arr.dtype, ndmin=arr.ndim)
     if not positions.ndim:
         values = moveaxis(values, 0, axis)
     count = values.shape[axis] if positions.size == 1 else positions.size
@@ -99,7 +100,7 @@ def delete(
         cut = operator.index(obj) % extent
         return concatenate([part(arr, axis, 0, cut), part(arr, axis, cut + 1, None)], axis)
     if not isinstance(positions, Tracer):
-        with using_trace(None):
+        with use_backend(arr.device), using_trace(None):
             kept = flatnonzero(_spared(positions, extent))
     elif positions.dtype != BOOL and (assume_unique_indices or positions.size < 2):
         kept = flatnonzero(_spared(positions, extent), size=extent - positions.size)

@@ -10,7 +10,6 @@ from typing import Any
 from numpy.exceptions import AxisError
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import PYTHON_DTYPES
 from afarray.numpy.arguments import DTypeLike, as_axis, as_integers
 from afarray.numpy.creation import array, asarray
 from afarray.numpy.grids.coordinates import slice_values
@@ -18,7 +17,6 @@ from afarray.numpy.manipulation import concatenate, flip, moveaxis, swapaxes
 from afarray.numpy.promotion import common_dtype
 from afarray.runtime.bind import reshape
 from afarray.runtime.eager import staged
-from afarray.runtime.operands import as_operand
 
 __all__ = [
     "array_split",
@@ -208,17 +206,8 @@ class Concatenator:
         if any(isinstance(entry, str) for entry in entries):
             raise ValueError("special directives must be the first entry.")
         axis, ndmin, position = self._settings(directive)
-        operands = [slice_values(x) if isinstance(x, slice) else as_operand(x) for x in entries]
-        dtype = common_dtype(*operands) if operands else None
-        pieces = []
-        for entry, operand in zip(entries, operands, strict=True):
-            piece = array(entry if type(entry) in PYTHON_DTYPES else operand, dtype, ndmin=ndmin)
-            spare = piece.ndim - operand.ndim
-            if spare and operand.ndim:
-                first = position if position >= 0 else position + spare + 1
-                piece = moveaxis(piece, range(spare, ndmin), range(first, first + operand.ndim))
-            pieces.append(piece)
-        result = concatenate(pieces, axis)
+        operands = [slice_values(x) if isinstance(x, slice) else x for x in entries]
+        result = _join_entries(*operands, axis=axis, ndmin=ndmin, position=position)
         if directive in ("r", "c") and result.ndim == 1:
             return reshape(result, (1, result.size) if directive == "r" else (result.size, 1))
         return result
@@ -231,6 +220,19 @@ class Concatenator:
         except ValueError:
             raise ValueError(f"unknown special directive {directive!r}") from None
         return given + self._defaults[len(given) :]
+
+
+@staged("entries", keep_weak=True)
+def _join_entries(*entries: Array, axis: int, ndmin: int, position: int) -> Array:
+    dtype, pieces = common_dtype(*entries), []
+    for entry in entries:
+        piece = array(entry, dtype, ndmin=ndmin)
+        spare = piece.ndim - entry.ndim
+        if spare and entry.ndim:
+            first = position if position >= 0 else position + spare + 1
+            piece = moveaxis(piece, range(spare, ndmin), range(first, first + entry.ndim))
+        pieces.append(piece)
+    return concatenate(pieces, axis)
 
 
 r_ = Concatenator(axis=0, ndmin=1, position=-1)

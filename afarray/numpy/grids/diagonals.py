@@ -9,7 +9,7 @@ from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import BOOL, INT64
 from afarray.core.types import Shape
 from afarray.numpy import manipulation
-from afarray.numpy.arguments import DTypeLike, as_axis, chosen_dtype
+from afarray.numpy.arguments import DTypeLike, as_axis, chosen_dtype, refuse_in_place
 from afarray.numpy.creation import arange, eye, ones, tril, zeros
 from afarray.numpy.manipulation import concatenate, moveaxis, ravel
 from afarray.numpy.searching import nonzero, where
@@ -78,11 +78,7 @@ def fill_diagonal(
 
     With `wrap`, the diagonal of a tall matrix starts again after each square and one more row.
     """
-    if inplace:
-        raise ValueError(
-            "fill_diagonal cannot work in place, because arrays are immutable; "
-            "pass inplace=False and use the result"
-        )
+    refuse_in_place(inplace, "fill_diagonal")
     if a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
         raise ValueError(f"the array must be a matrix or have axes of equal length, not {a.shape}")
     step = sum(a.shape[1] ** power for power in range(a.ndim))

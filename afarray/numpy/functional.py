@@ -1,3 +1,0 @@
-"""Functions that apply or choose among functions and arrays."""
-
-__all__: list[str] = []
