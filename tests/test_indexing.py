@@ -8,7 +8,6 @@ from support import DTYPES, assert_same, check, sample
 
 import afarray as af
 import afarray.numpy as xp
-from afarray.numpy.indexing import item_assignment
 
 UFUNCS = {
     "add": np.add,
@@ -231,6 +230,38 @@ def test_an_index_of_another_backend_is_refused(need):
             x[xp.asarray(index, device=need("opencl"))]
 
 
+@pytest.mark.parametrize("op", ["set", *UFUNCS])
+@pytest.mark.parametrize("index", [np.s_[[2, 0, 2], 1:], np.s_[::-1, :2], np.s_[[True] * 3, :2]])
+def test_derivatives_of_updates(op, index):
+    def total(x, values):
+        return (updated(x, index, op, values) ** 2).sum()
+
+    inputs = [
+        abs(sample(shape, "float64", seed)) + 0.5 for seed, shape in enumerate([(3, 3), (3, 2)])
+    ]
+    steps = [sample(x.shape, "float64", 5) for x in inputs]
+    ends = [total(*(x + h * d for x, d in zip(inputs, steps, strict=True))) for h in (1e-6, -1e-6)]
+    gradients = af.grad(total, (0, 1))(*map(xp.asarray, inputs))
+    slope = sum(float((g * d).sum()) for g, d in zip(gradients, steps, strict=True))
+    assert slope == pytest.approx((ends[0] - ends[1]) / 2e-6, rel=1e-6)
+
+
+def test_a_computed_mask_is_known_under_grad():
+    assert af.grad(lambda x: x[x > 0].sum())(xp.asarray([-1.0, 2.0])).tolist() == [0, 1]
+
+
+def test_batched_indices(mode):
+    def program(x, i):
+        return x[i], x[:, i], updated(x, i, "add", 2), updated(x, (0, i), "set", 2)
+
+    x = sample((4, 3, 3))
+    for i in (np.array([0, -1, 2, 1]), np.array([[0, 0], [1, -1], [2, 0], [1, 1]])):
+        expected = zip(*map(program, x, i), strict=True)
+        results = mode(af.vmap(program))(xp.asarray(x), xp.asarray(i))
+        for ours, theirs in zip(results, expected, strict=True):
+            assert_same(ours, np.stack(theirs), ulps=1)
+
+
 def test_positions_and_starts_share_a_plan():
     x = xp.arange(50.0)
     step = lambda i: (x[i], x[-i], x[i : i + 3], x.at[i].set(i / 2))
@@ -246,7 +277,7 @@ def test_item_assignment_moves_one_object(mode):
     def program(x):
         same, earlier, total = x, x[:], x
         fresh = xp.asarray([0, 0])
-        with item_assignment():
+        with af.item_assignment():
             total += 1
             x[0] = 7
             x[-1] *= 10
@@ -265,7 +296,7 @@ def test_item_assignment_is_for_one_block_of_one_thread():
             x[0] = 1
         refused.append(True)
 
-    with item_assignment():
+    with af.item_assignment():
         thread = threading.Thread(target=assign)
         thread.start()
         thread.join()

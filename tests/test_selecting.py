@@ -65,8 +65,9 @@ STATIC = {
     "repeat each": lambda xp, x: xp.repeat(x, np.arange(x.size) % 3),
     "repeat rows": lambda xp, x: xp.repeat(x, [2, 0, 1], axis=0),
     "repeat backwards": lambda xp, x: xp.repeat(x, -1),
-    "reduceat": lambda xp, x: [
-        function.reduceat(x.ravel()[:, None], [0, 3, 1, 1]) for function in (xp.add, xp.multiply)
+    "reduceat": lambda xp, x: [  # of whole numbers, whose sum is the same in any order
+        function.reduceat(x.round().reshape(-1, 1), [0, 3, 1, 1])
+        for function in (xp.add, xp.multiply)
     ],
     "reduceat rows": lambda xp, x: xp.minimum.reduceat(x.reshape(1, x.size), [2, 0], axis=1),
     "unstack": lambda xp, x: xp.unstack(x, axis=-1),

@@ -30,13 +30,14 @@ from afarray.numpy.arguments import (
 from afarray.numpy.creation import arange
 from afarray.numpy.indexing.bounds import known_extremes, out_of_bounds
 from afarray.numpy.indexing.writing import write
-from afarray.numpy.manipulation import concatenate, moveaxis, stack
+from afarray.numpy.manipulation import concatenate, moveaxis
 from afarray.numpy.rearranging import repeat
 from afarray.numpy.statistical import reduce_axes, require_elements, working_dtype
 from afarray.ops.reductions import identity
 from afarray.runtime.bind import broadcast, convert, filled, move_axis, reshape
 from afarray.runtime.eager import staged
 from afarray.runtime.operands import as_operand
+from afarray.transforms.control import scan
 
 __all__ = ["ufunc"]
 
@@ -138,8 +139,8 @@ class Methods:
         if a.shape[axis] < 2:
             return a
         rows = move_axis(a, axis, 0)
-        scan = self._scan_in_pairs if self._name in _ASSOCIATIVE else self._scan_in_order
-        return move_axis(scan(rows), 0, axis)
+        running = self._scan_in_pairs if self._name in _ASSOCIATIVE else self._scan_in_order
+        return move_axis(running(rows), 0, axis)
 
     def reduceat(
         self,
@@ -215,10 +216,11 @@ class Methods:
         return rows
 
     def _scan_in_order(self, rows: Array, kept: Array | None = None) -> Array:
-        totals = [rows[0]]
-        for number in range(1, len(rows)):
-            total = self._function(totals[-1], rows[number])
-            totals.append(
-                total if kept is None else searching.where(kept[number], total, totals[-1])
-            )
-        return stack(totals)
+        def step(total: Array, row: tuple[Array, Array | None]) -> tuple[Array, Array]:
+            value, keep = row
+            combined = self._function(total, value)
+            total = combined if keep is None else searching.where(keep, combined, total)
+            return total, total
+
+        _, totals = scan(step, rows[0], (rows[1:], None if kept is None else kept[1:]))
+        return concatenate([rows[:1], totals])
