@@ -59,11 +59,11 @@ def _rows(x: Any) -> Any:
 
 
 def _argsort(device: CudaDevice, x: Any) -> Any:
-    """CuPy's sort is stable. Integer keys spare it NaN, signed zeros and subnormals."""
+    """Integer keys spare CuPy the order of NaN, signed zeros and subnormals."""
     sign, infinity = sort_key_arguments(x.dtype)
     keys = cupy.empty(x.shape, sign.dtype)
     device.start_section("sort_keys", sign.dtype, x.size, x.data, keys.data, sign, infinity)
-    return cupy.argsort(_rows(keys))
+    return cupy.argsort(_rows(keys), kind="stable")
 
 
 def _sort(device: CudaDevice, x: Any) -> Any:
