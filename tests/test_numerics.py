@@ -49,6 +49,15 @@ def test_ldexp_rounds_once_at_every_exponent(dtype):
     agree("ldexp", x[:, None], np.arange(-reach, reach))
 
 
+@pytest.mark.parametrize("name", ["gcd", "lcm"])
+def test_divisors(name):
+    pairs = [*zip(DTYPES, DTYPES, strict=True), ("int8", "uint8"), ("int64", "uint64")]
+    for first, second in pairs:
+        agree(name, special_values(first)[:, None], special_values(second))
+    agree(name, sample((0, 3), "int32"), 6)
+    agree(name, -12, 18)
+
+
 def test_signed_zeros():
     x = np.array([-2.0, -0.0, 0.0, 2.0, -np.inf])
     for name in ("modf", "frexp"):
@@ -103,6 +112,14 @@ def test_special_values_in_kernels(backend, dtype):
     reach = 3 * np.finfo(dtype).maxexp
     check(exact, x, y, np.random.default_rng(0).integers(-reach, reach, x.size), mode=af.jit)
     check(rounded, x, y, mode=af.jit, ulps=4, scale=1)
+
+
+def test_divisors_on_each_backend(backend, mode):
+    x = special_values("int64")
+    fibonacci = np.array([7540113804746346429, 4660046610375530309])  # the slowest pair
+    x = np.concatenate([x, fibonacci, [360, -84]])
+    check(lambda xp, a, b: xp.gcd(a, b), x[:, None], x, mode=mode)
+    check(lambda xp, a, b: xp.lcm(a, b), x[:, None], x, mode=af.jit)
 
 
 def test_smooth_functions_in_kernels(backend):

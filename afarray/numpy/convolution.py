@@ -136,11 +136,9 @@ def _sums(x: Array, kernel: Array, *corner: Any, shape: Shape, overhangs: Sequen
         if overhangs[axis]:
             inside.append((target >= shift) & (target < shift + extent))
     terms = apply(indexing.gather, reshape(x, (x.size,)), targets - shifts)
-    weights = reshape(kernel, column)
-    # Both factors are masked, so that an infinity in one does not meet a zero in the other.
-    for mask in inside:
-        terms, weights = (where(mask, factor, scalar(0, x.dtype)) for factor in (terms, weights))
-    products = widen_half(terms) * widen_half(weights)
+    products = widen_half(terms) * widen_half(reshape(kernel, column))
+    for mask in inside:  # padding with zeros instead would turn an infinite weight into NaN
+        products = where(mask, products, scalar(0, products.dtype))
     return convert(apply(reductions.reduce, products, axes=(0,), op="add"), x.dtype)
 
 

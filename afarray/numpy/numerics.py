@@ -30,6 +30,7 @@ from afarray.numpy.searching import where
 from afarray.ops import elementwise as ops
 from afarray.runtime.bind import apply, convert, filled
 from afarray.runtime.eager import binary, staged, unary
+from afarray.transforms.control import while_loop
 
 __all__ = [
     "allclose",
@@ -42,6 +43,7 @@ __all__ = [
     "fmax",
     "fmin",
     "frexp",
+    "gcd",
     "heaviside",
     "i0",
     "isclose",
@@ -49,6 +51,7 @@ __all__ = [
     "isneginf",
     "isposinf",
     "isreal",
+    "lcm",
     "ldexp",
     "logaddexp2",
     "modf",
@@ -172,6 +175,35 @@ def logaddexp2(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     high, low = widen_half(where(first_wins, x1, x2)), widen_half(where(first_wins, x2, x1))
     gap = where(isinf(high) & (low == high), 0, low - high)
     return _rounded_like(high + log1p(exp2(gap)) * math.log2(math.e), x1)
+
+
+def _magnitudes(x1: Array, x2: Array) -> list[Array]:
+    """Return magnitudes as unsigned integers, which hold that of the lowest signed one too."""
+    unsigned = np.dtype(f"u{x1.itemsize}")
+    return [convert(abs(x), unsigned) for x in (x1, x2)]
+
+
+def _euclid(a: Array, b: Array) -> Array:
+    def step(pair: tuple[Array, Array]) -> tuple[Array, Array]:
+        a, b = pair
+        return where(b == 0, a, b), a % b  # the remainder by zero is zero, so a finished pair stays
+
+    return while_loop(lambda pair: pair[1].any(), step, (a, b))[0]
+
+
+@binary
+def gcd(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Return the greatest common divisor of two integers."""
+    x1, x2 = ufunc_operands(np.gcd, x1, x2)
+    return convert(_euclid(*_magnitudes(x1, x2)), x1.dtype, x1.weak_type)
+
+
+@binary
+def lcm(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """Return the least common multiple of two integers."""
+    x1, x2 = ufunc_operands(np.lcm, x1, x2)
+    a, b = _magnitudes(x1, x2)
+    return convert(a // _euclid(a, b) * b, x1.dtype, x1.weak_type)
 
 
 @unary

@@ -65,8 +65,11 @@ def _trimmed(p: Array, trim: bool | None, negligible: float = 0) -> Array:
 
 
 @staged("p", "x")
-def polyval(p: ArrayLike, x: ArrayLike) -> Array:
-    """Evaluate a polynomial by Horner's rule."""
+def polyval(p: ArrayLike, x: ArrayLike, *, unroll: int = 16) -> Array:
+    """Evaluate a polynomial by Horner's rule.
+
+    `unroll` is JAX's hint about speed. It changes no result, and all the steps are written out.
+    """
     value = filled(0, x.shape, x.dtype)
     for coefficient in p:
         value = value * x + coefficient
