@@ -32,6 +32,7 @@ def rounded(random, seed):
     key = random.key(seed)
     return {
         "normal": [random.normal(key, (6,), d) for d in (*FLOATS, "complex64")],
+        "multivariate_normal": [random.multivariate_normal(key, np.ones(2), np.eye(2) + 1, (3,))],
         "exponential": [random.exponential(key, (6,), "float32")],
         "gumbel": [random.gumbel(key, (6,), mode=mode) for mode in ("low", "high")],
         "truncated_normal": [

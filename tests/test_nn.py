@@ -61,6 +61,17 @@ def test_activations_op_by_op(name):
     np.testing.assert_allclose(getattr(nn, name)(whole), FORMULAS[name](whole), 1e-12, 1e-14)
 
 
+def test_derivatives_of_activations():
+    x = np.append(sample(20, "float64") * 4, [-800, 800])
+    for name, formula in FORMULAS.items():
+        with np.errstate(over="ignore"):
+            expected = (formula(x + 1e-5) - formula(x - 1e-5)) / 2e-5
+        found = af.grad(lambda x, name=name: getattr(nn, name)(x).sum())(x)
+        np.testing.assert_allclose(found, expected, atol=1e-7, err_msg=name)
+    at_zero = [af.grad(function)(0.0) for function in (nn.relu, nn.relu6, nn.elu, nn.softplus)]
+    assert at_zero == [0, 0, 1, 0.5]
+
+
 def test_parameters_of_activations():
     x = sample((4, 6), "float64")
     assert_same(nn.leaky_relu(x, 0.2), np.maximum(x, 0.2 * x))

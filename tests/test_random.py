@@ -90,6 +90,11 @@ def test_normal_numbers_fuse_into_their_consumer(real_backend):
         ("gumbel", {}, stats.gumbel_r()),
         ("gumbel", {"mode": "high"}, stats.gumbel_r()),
         ("truncated_normal", {"lower": -np.inf, "upper": 0.5}, stats.truncnorm(-np.inf, 0.5)),
+        ("gamma", {"a": 0.2}, stats.gamma(0.2)),
+        ("gamma", {"a": 1}, stats.gamma(1)),
+        ("gamma", {"a": 1e6}, stats.gamma(1e6)),
+        ("loggamma", {"a": 0.001}, stats.loggamma(0.001)),
+        ("beta", {"a": 0.5, "b": 3}, stats.beta(0.5, 3)),
         ("truncated_normal", {"lower": 8, "upper": 9}, stats.truncnorm(8, 9)),
     ],
 )
@@ -118,6 +123,78 @@ def test_randint_with_arrays_for_bounds(backend):
     draw = lambda key, low, high: random.randint(key, (200, 4), low, high, "uint8")
     sample = np.asarray(af.jit(draw)(random.key(0), low, high))
     assert [set(column) for column in sample.T] == [{5}, {5}, {0, 1}, {254, 255}]
+
+
+def assert_poisson(sample, mean):
+    edges = np.unique(stats.poisson.ppf(np.linspace(0.001, 0.999, 30), mean))
+    shares = np.diff([0, *stats.poisson.cdf(edges, mean), 1])
+    assert_frequencies(np.searchsorted(edges, np.asarray(sample)), shares)
+
+
+@pytest.mark.parametrize("mean", [0.05, 3, 9.99, 10, 95.5, 1e4, 1e9])
+def test_poisson(mean):
+    assert_poisson(random.poisson(random.key(4), mean, (COUNT,)), mean)
+
+
+def test_loops_under_jit(backend):
+    def draw(key, a):
+        return random.gamma(key, a, (5000, 2), "float32"), random.poisson(key, a, (5000, 2))
+
+    parameters = np.array([0.7, 25.0])
+    gammas, counts = af.device_get(af.jit(draw)(random.key(5), parameters))
+    for column, parameter in enumerate(parameters):
+        assert_continuous(gammas[:, column], stats.gamma(parameter))
+        assert_poisson(counts[:, column], parameter)
+
+
+def test_loops_end_for_any_parameter():
+    key, odd = random.key(0), np.array([0, -1, np.nan, np.inf])
+    assert_same(random.gamma(key, odd), [0, np.nan, np.nan, np.inf])
+    assert random.poisson(key, odd).tolist() == [0, -1, -1, 2**63 - 1]
+    assert_same(random.poisson(key, 1000, dtype="int8"), np.int8(127))
+    assert random.beta(key, 1, 2, dtype="float16").dtype == np.float16
+
+
+def test_a_gamma_number_keeps_its_quantile_as_the_shape_changes():
+    key, a = random.key(6), np.repeat([0.05, 0.9, 4, 300, 2e4], 20)
+    quantiles = stats.gamma.cdf(np.asarray(random.gamma(key, a)), a)
+    above, below = (stats.gamma.ppf(quantiles, a * factor) for factor in (1 + 1e-6, 1 - 1e-6))
+    found = af.grad(lambda a: random.gamma(key, a).sum())(a)
+    np.testing.assert_allclose(found, (above - below) / (2e-6 * a), 1e-5)
+
+
+def test_bounds_are_differentiable():
+    key = random.key(0)
+    assert_same(af.grad(lambda top: random.uniform(key, maxval=top))(3.0), random.uniform(key))
+    draw = lambda lower: random.truncated_normal(key, lower, 2.0)
+    np.testing.assert_allclose(af.grad(draw)(0.5), (draw(0.5001) - draw(0.4999)) / 2e-4, 1e-6)
+
+
+def test_vmap_over_keys_draws_what_each_key_does():
+    def draw(key):
+        simple = [random.normal(key, 3), random.randint(key, 3, 0, 9)]
+        return [*simple, random.gamma(key, 1.0, 9), random.poisson(key, 12.0, 9)]
+
+    keys = random.split(random.key(7), 4)
+    for together, *apart in zip(af.vmap(draw)(keys), *map(draw, keys), strict=True):
+        assert_same(together, np.stack(af.device_get(apart)), ulps=4)
+
+
+@pytest.mark.parametrize("method", ["cholesky", "eigh", "svd"])
+def test_multivariate_normal(method):
+    means, cov = np.array([[1, -2, 0], [5, 5, 5]]), np.array([[4, 1, 0], [1, 2, -1], [0, -1, 1]])
+    sample = random.multivariate_normal(
+        random.key(8), means, [cov, cov / 4], (COUNT, 2), None, method
+    )
+    np.testing.assert_allclose(sample.mean(0), means, atol=0.04)
+    for column, expected in enumerate((cov, cov / 4)):
+        np.testing.assert_allclose(np.cov(np.asarray(sample)[:, column].T), expected, atol=0.1)
+
+
+def test_a_singular_covariance():
+    pair = random.multivariate_normal(random.key(0), [0, 0], np.ones((2, 2)), method="eigh")
+    assert pair[0] != 0
+    assert_same(pair[0], pair[1], ulps=4)
 
 
 def test_weighted_draws():
@@ -165,6 +242,12 @@ def test_empty_and_single_draws():
         (lambda key: random.choice(key, 0), ValueError, "at least one"),
         (lambda key: random.choice(key, 3, (4,), replace=False), ValueError, "replacement"),
         (lambda key: random.choice(key, 3, p=np.ones(2)), ValueError, "one weight"),
+        (lambda key: random.multivariate_normal(key, [0], np.eye(2)), ValueError, "shapes"),
+        (
+            lambda key: random.multivariate_normal(key, [0], [[1]], method="qr"),
+            ValueError,
+            "method",
+        ),
         (lambda key: random.permutation(key, 2.5), TypeError, "integer"),
     ],
 )

@@ -21,7 +21,12 @@ def exact(name, *operands):
     """Return SciPy's value from float64, rounded to the last operand's dtype."""
     wide = [np.asarray(x, float) for x in operands]
     with np.errstate(all="ignore"):
-        return getattr(scipy.special, name)(*wide).astype(operands[-1].dtype)
+        result = getattr(scipy.special, name)(*wide)
+        if name == "digamma":  # SciPy loses digits beside the poles, and the recurrence does not
+            (x,) = wide
+            steps = (1 / np.add.outer(x, np.arange(30, dtype=np.longdouble))).sum(-1)
+            result = np.where((x < 0) & (x % 1 > 0), scipy.special.digamma(x + 30) - steps, result)
+        return result.astype(operands[-1].dtype)
 
 
 def points(dtype):
@@ -73,7 +78,9 @@ def test_polygamma(backend, dtype):
     positive = np.append(10 ** np.linspace(-2, 6, 300), [0, np.inf, np.nan]).astype(dtype)
     negative = np.append(np.arange(-30, 0)[:, None] + [0.1, 0.3, 0.8], [-1, -4]).astype(dtype)
     x = np.concatenate([positive, negative])
-    assert_same(af.jit(special.polygamma)(n, x), exact("polygamma", n, x), ulps=32)
+    result = af.jit(special.polygamma)(n, x)
+    assert_same(np.asarray(result)[0], exact("digamma", x), ulps=8, scale=4)
+    assert_same(np.asarray(result)[1:], exact("polygamma", n[1:], x), ulps=32)
 
 
 def test_polygamma_of_unusual_orders(backend, mode):
@@ -91,6 +98,18 @@ def test_functions_of_two_operands(backend):
     assert_same(xlogy, exact("xlogy", x, y), ulps=4)
     assert_same(xlog1py, exact("xlog1py", x, y), ulps=4)
     assert_same(betaln, exact("betaln", a, b), ulps=16, scale=8)
+
+
+def test_derivatives_at_awkward_points():
+    slope = lambda function, x: np.asarray(af.vmap(af.grad(function))(np.array(x)))
+    assert_same(slope(special.expit, [-1e3, 0.0, 1e3]), [0, 0.25, 0])
+    assert_same(slope(special.logit, [1e-30, 0.5, 0.75]), [1e30, 4, 16 / 3], ulps=4)
+    assert_same(slope(special.ndtri, [0.5]), [math.sqrt(2 * math.pi)], ulps=4)
+    assert_same(slope(lambda x: special.xlogy(x, 2.0), [0.0]), [math.log(2)], ulps=1)
+    assert_same(
+        slope(lambda b: special.betaln(1.0, b), [0.5, 1.0, 40.0]), [-2, -1, -0.025], ulps=32
+    )
+    assert_same(slope(special.logsumexp, [[1e3, 1e3, -np.inf]]), [[0.5, 0.5, 0]])
 
 
 def test_betaln_does_not_cancel():

@@ -71,8 +71,8 @@ def _function(name: str, arity: int = 1, kinds: str = "fc", cost: int = 12) -> E
     return Elementwise(name, arity, kinds, cost=cost)
 
 
-def _special(name: str, scipy_name: str | None = None) -> Elementwise:
-    return Elementwise(name, 1, "f", cost=30, evaluate=host_math.special(scipy_name or name))
+def _special(name: str) -> Elementwise:
+    return Elementwise(name, 1, "f", cost=30, evaluate=host_math.special(name))
 
 
 def _comparison(name: str, operator: str) -> Elementwise:
@@ -139,7 +139,7 @@ erfc = _special("erfc")
 erfinv = _special("erfinv")
 erfcinv = _special("erfcinv")
 lgamma = Elementwise("lgamma", 1, "f", cost=30, evaluate=host_math.lgamma)
-digamma = _special("digamma")
+digamma = Elementwise("digamma", 1, "f", cost=30, evaluate=host_math.digamma)
 # The first operand is the order, as a float. One that is not a whole number from 0 up gives NaN.
 polygamma = Elementwise("polygamma", 2, "f", cost=300, evaluate=host_math.polygamma)
 

@@ -38,9 +38,21 @@ def lgamma(x: Any) -> Any:
     return np.where(np.isinf(x), np.abs(x), special("gammaln")(x))
 
 
+def digamma(x: Any) -> Any:
+    """SciPy loses digits beside the poles, so there x is reflected as it is in kernels."""
+    result = special("digamma")(x)
+    if not np.any(x < 0):
+        return result
+    wide = x.astype(FLOAT64)
+    part = wide - np.rint(wide)
+    reflected = _scipy.digamma(1 - wide) - np.pi / np.tan(np.pi * part)
+    return np.where((x < 0) & (part != 0), reflected.astype(x.dtype), result)
+
+
 def polygamma(order: Any, x: Any) -> Any:
     order = np.where((order >= 0) & (order % 1 == 0), order.astype(FLOAT64), np.nan)
-    return _scipy.polygamma(order, x.astype(FLOAT64)).astype(x.dtype)
+    higher = _scipy.polygamma(order, x.astype(FLOAT64)).astype(x.dtype)
+    return np.where(order == 0, digamma(x), higher)
 
 
 def fma(a: Any, b: Any, c: Any) -> Any:

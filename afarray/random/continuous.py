@@ -8,7 +8,7 @@ import numpy as np
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import FLOAT16, DType, real_dtype
+from afarray.core.dtypes import FLOAT16, FLOAT32, DType, real_dtype
 from afarray.numpy.arguments import DTypeLike, ShapeLike, chosen_dtype
 from afarray.numpy.promotion import broadcast_all
 from afarray.ops import elementwise as ops
@@ -18,6 +18,7 @@ from afarray.runtime.bind import apply, convert
 from afarray.runtime.eager import staged
 from afarray.runtime.operands import as_operand
 from afarray.scipy.special import erfinv, ndtr, ndtri
+from afarray.transforms.control import stop_gradient
 
 
 def _fractions(key: Array, shape: ShapeLike, dtype: DType) -> Array:
@@ -74,6 +75,7 @@ def truncated_normal(
     # Probabilities keep their digits only in the left tail, so a range on the right is mirrored.
     side = convert(xp.where(lower > 0, -1, 1), dtype)
     drawn = side * ndtri((1 - unit) * ndtr(side * lower) + unit * ndtr(side * upper))
+    lower, upper = stop_gradient((lower, upper))
     return xp.clip(drawn, xp.nextafter(lower, math.inf), xp.nextafter(upper, -math.inf))
 
 
@@ -94,3 +96,42 @@ def gumbel(
     coarse, fine = uniform(key, (2, *sample_shape(shape)), dtype)
     unit = xp.where(coarse < 0.5, coarse + limits.eps * fine + limits.tiny, coarse)
     return -xp.log(-xp.log1p(-unit))
+
+
+@staged("key", "mean", "cov")
+def multivariate_normal(
+    key: ArrayLike,
+    mean: ArrayLike,
+    cov: ArrayLike,
+    shape: ShapeLike = None,
+    dtype: DTypeLike = None,
+    method: str = "cholesky",
+) -> Array:
+    """Draw normal vectors, along a last axis, with a mean and a covariance matrix.
+
+    The methods "eigh" and "svd" also take a singular covariance, for which "cholesky" gives NaN.
+    """
+    dtype = float_dtype(dtype)
+    if not mean.ndim or cov.shape[-2:] != mean.shape[-1:] * 2:
+        raise ValueError(
+            f"mean and cov need shapes (..., n) and (..., n, n), not {mean.shape} and {cov.shape}"
+        )
+    shape = sample_shape(shape, mean.shape[:-1], cov.shape[:-2])
+    factor = _square_root(convert(cov, np.promote_types(dtype, FLOAT32)), method)
+    noise = normal(key, (*shape, mean.shape[-1]), dtype)
+    mixed = noise @ factor.T if factor.ndim == 2 else (factor @ noise[..., None])[..., 0]
+    return convert(convert(mean, factor.dtype) + mixed, dtype)
+
+
+def _square_root(cov: Array, method: str) -> Array:
+    if method == "cholesky":
+        return xp.linalg.cholesky(cov)
+    if method == "eigh":
+        values, vectors = xp.linalg.eigh(cov)
+    elif method == "svd":
+        vectors, values, _ = xp.linalg.svd(cov)
+    else:
+        raise ValueError(f"method must be 'cholesky', 'eigh' or 'svd', not {method!r}")
+    return (
+        vectors * xp.sqrt(xp.maximum(values, 0))[..., None, :]
+    )  # rounding can make a zero negative

@@ -12,6 +12,7 @@ from afarray.numpy.promotion import broadcast_all, promote_inexact
 from afarray.ops import elementwise as ops
 from afarray.runtime.bind import apply
 from afarray.runtime.eager import staged, unary
+from afarray.transforms.control import stop_gradient
 
 __all__ = [
     "betaln",
@@ -154,7 +155,8 @@ def xlog1py(x: ArrayLike, y: ArrayLike) -> Array:
 
 def _peak(x: Array, axis: Axes) -> Array:
     """Return the shift that keeps exponentials from overflowing. Results do not depend on it."""
-    return xp.max(xp.real(x), axis, keepdims=True, initial=None if x.size else -math.inf)
+    x = stop_gradient(xp.real(x))
+    return xp.max(x, axis, keepdims=True, initial=None if x.size else -math.inf)
 
 
 @staged("a", "b", "where", keep_weak=True)

@@ -25,6 +25,13 @@ typedef float2 c64;
 //: type c128
 typedef double2 c128;
 
+//: hypot f
+/* The library's may err upwards, which beside the largest float gives infinity. */
+FUNCTION T af_hypot(T a, T b) {
+    const T x = af_fabs(a), y = af_fabs(b);
+    return y <= x * EPSILON ? x : x <= y * EPSILON ? y : hypot(x, y);
+}
+
 //: exchange b i u f f16
 /* The value of the thread of this warp whose number differs in the bit `gap`. */
 FUNCTION T af_exchange(T x, int gap) { return (T)__shfl_xor_sync(0xffffffffu, +x, gap); }

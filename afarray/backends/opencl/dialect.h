@@ -26,6 +26,13 @@ typedef float2 c64;
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double2 c128;
 
+//: hypot f
+/* The library's may err upwards, which beside the largest float gives infinity. */
+FUNCTION T af_hypot(T a, T b) {
+    const T x = af_fabs(a), y = af_fabs(b);
+    return y <= x * EPSILON ? x : x <= y * EPSILON ? y : hypot(x, y);
+}
+
 //: tanh f
 /* PoCL's stops one step short of 1, so that 1 + tanh(x) never reaches 0. */
 FUNCTION T af_tanh(T x) { return fabs(x) > (BITS == 32 ? K(9.1) : K(19.1)) ? copysign(K(1.0), x) : tanh(x); }
