@@ -110,7 +110,7 @@ def register_dataclass(
     data_fields: Sequence[str] | None = None,
     meta_fields: Sequence[str] | None = None,
 ) -> _Class:
-    """Register a dataclass. Its `meta_fields`, by default those with `static` metadata, are static."""
+    """Register a dataclass. `meta_fields` are static; by default, those with `static` metadata."""
     fields = [field for field in dataclasses.fields(nodetype) if field.init]
     if (data_fields is None) != (meta_fields is None):
         raise TypeError("give register_dataclass both data_fields and meta_fields, or neither")

@@ -13,6 +13,7 @@ import gc
 import importlib.util
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
@@ -116,6 +117,7 @@ def report(names: list[str], size: Size, everyone: list[Runner]) -> bool:
             row[-1] += f" ({seconds / our_seconds:.1f}x){' DIFFERS' * wrong}"
             agreed = agreed and not wrong
         rows.append(row)
+        print(*row, sep="  ", file=sys.stderr, flush=True)
     means = (f"{statistics.geometric_mean(x):.1f}x" if x else "" for x in ratios.values())
     print(f"\n{ours.device and ours.device.name}: milliseconds, and time over that of {ours.name}")
     print(table([*rows, ["geometric mean", "", *means]]), flush=True)

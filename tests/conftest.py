@@ -87,3 +87,10 @@ def mode(request):
 def _start_on_the_cpu():
     with af.use_backend("cpu"):
         yield
+
+
+@pytest.fixture
+def numpy_only(monkeypatch):
+    """Run even `jit` on NumPy, for wide sweeps of what lies above the compiler."""
+    driver = af.devices("cpu")[0]._driver
+    monkeypatch.setattr(driver, "compile", driver.prepare)

@@ -85,7 +85,7 @@ PROGRAMS = {
     "through a product": lambda xp, x, v: (h := xp.tanh(x + v), softmax(xp, h @ h.T / 9), h * 2),
     "joined reductions": lambda xp, x, v: xp.concatenate([x.sum(0), x.min(1), v]) * 2,
     "repeated results": lambda xp, x, v: (x, y := v + 1, y, y.reshape(9, 10), xp.asarray(1.0)),
-    "normalised often": lambda xp, x, v: [x := softmax(xp, x * 9) for _ in range(7)][-1],
+    "normalised often": lambda xp, x, v: [x := softmax(xp, x + v) for _ in range(7)][-1],
 }
 
 

@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
 from afarray.core.array import Array
+from afarray.core.dtypes import UINT64
 from afarray.core.trace import tracing
 from afarray.dispatch.active import check_owner, thread
 from afarray.runtime.bind import convert
@@ -64,7 +65,7 @@ def staged(*operand_names: str, keep_weak: bool = False) -> Callable[[Function],
                 if type(operand) is Array:
                     check_owner(operand._owner, None)
                 if not keep_weak:
-                    operand = convert(operand, operand.dtype)
+                    operand = _strong(operand)
                 (args if type(place) is int else kwargs)[place] = operand
             return body(*args, **kwargs)
 
@@ -93,6 +94,11 @@ def staged(*operand_names: str, keep_weak: bool = False) -> Callable[[Function],
         return cast(Function, call)
 
     return decorate
+
+
+def _strong(x: Array) -> Array:
+    unsigned = type(x._data) is int and x._data > INT64_MAX  # as NumPy reads such an integer
+    return convert(x, UINT64 if unsigned else x.dtype)
 
 
 def unary(body: Function) -> Function:

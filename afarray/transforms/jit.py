@@ -90,7 +90,11 @@ class Jitted:
 
     def _call_donating(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         split = self._split(args, kwargs)
-        arguments = {**dict(enumerate(args)), **dict(enumerate(args, -len(args))), **kwargs}
+        arguments: dict[Any, Any] = {
+            **dict(enumerate(args)),
+            **dict(enumerate(args, -len(args))),
+            **kwargs,
+        }
         given = flatten([arguments.get(place) for place in self._donated])[0]
         donors = {id(x): x for x in given if type(x) is Array}
         device, keys, data = inspect_operands(split.leaves)

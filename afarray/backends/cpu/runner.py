@@ -24,7 +24,7 @@ class Launch:
     def __init__(self, library: ctypes.CDLL, kernel: RenderedKernel, threads: int) -> None:
         self.work = min(kernel.work, _MAX_WORK)
         threads = max(1, min(threads, kernel.groups, self.work // _WORK_PER_THREAD))
-        function = ctypes.cast(library.af_kernel, ctypes.c_void_p).value
+        function = ctypes.cast(library.af_kernel, ctypes.c_void_p).value or 0
         self._library = library
         self._struct = (ctypes.c_int64 * 3)(function, kernel.groups, threads)
         self.address = ctypes.addressof(self._struct)

@@ -9,7 +9,7 @@ from afarray.core.array import Array
 from afarray.core.dtypes import INT64
 from afarray.core.primitive import Primitive
 from afarray.core.types import Shape
-from afarray.ops import control, elementwise, indexing, linalg, movement, reductions
+from afarray.ops import control, elementwise, fft, indexing, linalg, movement, reductions, sorting
 from afarray.runtime.bind import apply, bind, broadcast, convert, reshape, scalar
 from afarray.transforms.rules.algebra import positions, with_trailing_axes
 from afarray.transforms.vmap import BATCH_RULES, BatchTrace
@@ -18,7 +18,7 @@ Flags = Sequence[bool]
 
 
 def with_leading_axis(primitive: Primitive, **changes: Callable[[Any, int], Any]) -> None:
-    """Batch a primitive by giving it one more leading axis, and `changes(value, size)` to params."""
+    """Batch a primitive with one more leading axis, and `changes(value, size)` to its params."""
 
     def rule(trace: BatchTrace, operands: Sequence[Array], batched: Flags, **params: Any) -> Any:
         params |= {name: change(params[name], trace.size) for name, change in changes.items()}
@@ -31,6 +31,9 @@ def with_leading_axis(primitive: Primitive, **changes: Callable[[Any, int], Any]
 for _primitive in (
     *elementwise.ELEMENTWISE.values(),
     *(elementwise.convert, elementwise.bitcast, control.stop_gradient, control.barrier),
+    *(sorting.sort, sorting.argsort, fft.fft, fft.rfft, fft.irfft),
+    *(linalg.cholesky, linalg.lu, linalg.triangular_solve, linalg.qr),
+    *(linalg.svd, linalg.svdvals, linalg.eigh, linalg.eig),
 ):
     with_leading_axis(_primitive)
 for _primitive in (movement.concat, reductions.argreduce, reductions.cumulate):

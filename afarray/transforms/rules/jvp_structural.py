@@ -1,4 +1,4 @@
-"""Derivatives of the primitives that move, combine, index and sort."""
+"""Derivatives of the primitives that move, combine, index, sort and transform."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from typing import Any
 from afarray.core.array import Array
 from afarray.core.primitive import Primitive
 from afarray.core.types import Shape
-from afarray.ops import control, elementwise, indexing, linalg, movement, reductions
+from afarray.ops import control, elementwise, fft, indexing, linalg, movement, reductions, sorting
 from afarray.runtime.bind import apply, convert, filled, reshape, transpose
 from afarray.transforms.common import or_zeros
 from afarray.transforms.control import stop_gradient
 from afarray.transforms.jvp import JVP_RULES, Tangents, jvp_flat
-from afarray.transforms.rules.algebra import choose, in_range, join, part, total
+from afarray.transforms.rules.algebra import choose, in_range, join, part, reordered, total
 
 
 def linear_in(primitive: Primitive, count: int | None = 1) -> Callable[..., Any]:
@@ -36,11 +36,13 @@ def no_derivative(primitive: Primitive) -> Callable[..., Any]:
 for _linear in (
     *(movement.broadcast, movement.reshape, movement.transpose),
     *(indexing.slice_, indexing.gather, control.barrier),
+    *(fft.fft, fft.rfft, fft.irfft),
 ):
     JVP_RULES[_linear] = linear_in(_linear)
 JVP_RULES[movement.concat] = linear_in(movement.concat, None)
 JVP_RULES[indexing.update] = linear_in(indexing.update, 2)
 JVP_RULES[reductions.argreduce] = no_derivative(reductions.argreduce)
+JVP_RULES[sorting.argsort] = no_derivative(sorting.argsort)
 JVP_RULES[control.stop_gradient] = lambda primals, tangents: (
     [stop_gradient(primals[0])],
     [None],
@@ -126,3 +128,9 @@ def _scatter(primals: Sequence[Array], tangents: Tangents, *, op: str, unique: b
     kept = convert(x == result, x.dtype)
     won = convert((values == gather(result)) & in_range(x.shape, indices, values.ndim), x.dtype)
     return [result], [scatter(dx * kept, dvalues * won, "add") / scatter(kept, won, "add")]
+
+
+@JVP_RULES.define(sorting.sort)
+def _sort(primals: Sequence[Array], tangents: Sequence[Array]) -> Any:
+    order = apply(sorting.argsort, *primals)
+    return [reordered(primals[0], order)], [reordered(tangents[0], order)]

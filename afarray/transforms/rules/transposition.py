@@ -10,10 +10,17 @@ from afarray.core.array import Array
 from afarray.core.dtypes import INT64
 from afarray.core.primitive import Primitive
 from afarray.core.types import Shape
-from afarray.ops import control, elementwise, indexing, linalg, movement, reductions
+from afarray.ops import control, elementwise, fft, indexing, linalg, movement, reductions
 from afarray.runtime.bind import apply, broadcast, convert, filled, reshape, scalar, transpose
 from afarray.transforms.common import or_zeros, zeros
-from afarray.transforms.rules.algebra import choose, in_range, part, with_trailing_axes
+from afarray.transforms.rules.algebra import (
+    choose,
+    in_range,
+    join,
+    part,
+    positions,
+    with_trailing_axes,
+)
 from afarray.transforms.transpose import TRANSPOSE_RULES, Unknown
 
 
@@ -60,6 +67,7 @@ _SHORT_RULES: dict[Primitive, Callable[..., Any]] = {
     elementwise.imag: lambda c, x: [_complex(zeros(c._type), -c)],
     elementwise.make_complex: lambda c, a, b: [c.real, -c.imag],
     elementwise.convert: lambda c, x, **_: [convert(c, x.type.dtype)],
+    fft.fft: lambda c, x, inverse: [apply(fft.fft, c, inverse=inverse)],
     control.barrier: lambda c, x: [c],
     movement.reshape: lambda c, x, **_: [reshape(c, x.type.shape)],
     movement.transpose: lambda c, x, axes: [transpose(c, [axes.index(n) for n in range(c.ndim)])],
@@ -161,3 +169,22 @@ def _scatter(c: Array, x: Any, values: Any, *indices: Array, op: str, unique: bo
     if op == "set" and isinstance(x, Unknown):
         c = apply(indexing.scatter, c, filled(0, shape, c.dtype), *indices, op=op, unique=unique)
     return [c, taken]
+
+
+@transposes(linalg.triangular_solve)
+def _triangular_solve(c: Array, a: Any, b: Unknown, *, lower: bool, unit_diagonal: bool) -> Any:
+    options = {"lower": not lower, "unit_diagonal": unit_diagonal}
+    return [None, apply(linalg.triangular_solve, known(a).mT, c, **options)]
+
+
+@transposes(fft.rfft)
+def _rfft(c: Array, x: Unknown) -> Any:
+    missing = filled(0, (*c.shape[:-1], x.type.shape[-1] - c.shape[-1]), c.dtype)
+    return [apply(fft.fft, join([c, missing], -1), inverse=False).real]
+
+
+@transposes(fft.irfft)
+def _irfft(c: Array, x: Unknown, *, size: int) -> Any:
+    terms = apply(fft.rfft, c).conj()
+    frequency = positions(terms.shape[-1:], 0)
+    return [choose((frequency == 0) | (2 * frequency == size), terms, 2 * terms)]
