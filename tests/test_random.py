@@ -172,7 +172,7 @@ def test_bounds_are_differentiable():
 
 def test_vmap_over_keys_draws_what_each_key_does():
     def draw(key):
-        simple = [random.normal(key, 3), random.randint(key, 3, 0, 9)]
+        simple = [random.normal(key, 3), random.randint(key, 3, 0, 9), random.permutation(key, 5)]
         return [*simple, random.gamma(key, 1.0, 9), random.poisson(key, 12.0, 9)]
 
     keys = random.split(random.key(7), 4)
