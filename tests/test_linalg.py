@@ -417,3 +417,31 @@ def test_explain_names_the_work_done_on_the_host(real_backend):
     assert len(report.library_calls) == 5
     on_opencl = real_backend.backend == af.Backend.OPENCL
     assert report.host_work == (("lu(float32[4, 4])",) if on_opencl else ())
+
+
+def assert_slope(function, a):
+    """Compare a gradient with a central difference, in a random direction."""
+    direction = sample(a.shape, a.dtype, 7)
+
+    def total(a):
+        result = function(a)
+        return (result * sample(result.shape, a.dtype, 8)).real.sum()
+
+    ahead, behind = (float(total(xp.asarray(a + step * direction))) for step in (1e-6, -1e-6))
+    slope = (np.asarray(af.grad(total)(xp.asarray(a))) * direction).real.sum()
+    assert slope == pytest.approx((ahead - behind) / 2e-6, rel=1e-6, abs=1e-7)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_det_has_a_derivative_at_singular_matrices(dtype):
+    first_column_zero = sample((3, 3), dtype) * [0, 1, 1]
+    for a in (regular((2, 3, 3), dtype), SINGULAR, first_column_zero, np.ones((3, 3)), [[0]]):
+        assert_slope(xp.linalg.det, np.asarray(a, dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("shape", [(4, 2), (2, 4), (3, 3)], ids=str)
+def test_least_squares_has_a_derivative_at_equal_singular_values(shape, dtype):
+    for a in (np.eye(*shape, dtype=dtype), regular(shape, dtype)):
+        assert_slope(xp.linalg.pinv, a)
+        assert_slope(lambda a: xp.linalg.lstsq(a, xp.exp(a[:, 0]))[0], a)

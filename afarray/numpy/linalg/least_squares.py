@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.linalg import LinAlgError
 
@@ -9,12 +11,13 @@ from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import INT32, INT64
 from afarray.core.value import Tracer
 from afarray.numpy.linalg.factorisations import require_convergence, unchecked_svd
-from afarray.numpy.linalg.matrices import adjoint, as_inexact
+from afarray.numpy.linalg.matrices import adjoint, as_inexact, as_matrices, identities
 from afarray.numpy.linalg.norms import squared_sizes
 from afarray.numpy.manipulation import ndim, shape
 from afarray.numpy.searching import where
 from afarray.runtime.bind import convert
 from afarray.runtime.eager import staged
+from afarray.transforms.custom import custom_jvp
 
 
 def _is_significant(s: Array, a: Array, rtol: Array | None) -> Array:
@@ -25,6 +28,32 @@ def _is_significant(s: Array, a: Array, rtol: Array | None) -> Array:
 def _reciprocals(s: Array, significant: Array) -> Array:
     # Dividing zero, not choosing it, lets the NaN of a failed decomposition through.
     return convert(significant, s.dtype) / where(significant | (s != s), s, 1)
+
+
+@custom_jvp
+def _shortest_solution(a: Array, b: Array, u: Array, reciprocals: Array, vh: Array) -> Array:
+    """Return pinv(a) @ b from the decomposition of `a`."""
+    return adjoint(vh) @ (reciprocals[..., None] * (adjoint(u) @ b))
+
+
+@_shortest_solution.defjvp
+def _shortest_solution_jvp(
+    primals: Sequence[Array], tangents: Sequence[Array]
+) -> tuple[Array, Array]:
+    """Golub and Pereyra's formula, which unlike the SVD's own holds for equal singular values."""
+    (a, b, u, reciprocals, vh), (a_change, b_change, *_) = primals, tangents
+    x = _shortest_solution(*primals)
+    inverse = _inverse(a, u, reciprocals, vh)
+    drift = adjoint(a_change) @ (adjoint(inverse) @ x)
+    misfit = adjoint(inverse) @ (adjoint(a_change) @ (b - a @ x))
+    return x, drift + inverse @ (b_change - a_change @ x + misfit - a @ drift)
+
+
+def _inverse(a: Array, u: Array, reciprocals: Array, vh: Array) -> Array:
+    rows, columns = a.shape[-2:]
+    if rows > columns:  # so that the identity is the smaller one
+        return adjoint(_inverse(adjoint(a), adjoint(vh), reciprocals, adjoint(u)))
+    return _shortest_solution(a, identities(a, rows, rows), u, reciprocals, vh)
 
 
 def matrix_rank(
@@ -63,8 +92,9 @@ def pinv(
 
 @staged("a", "rtol")
 def _pinv(a: Array, hermitian: bool, rtol: Array | None = None) -> Array:
+    a = as_matrices(a)
     u, s, vh = unchecked_svd(a, hermitian=hermitian)
-    return adjoint(vh) @ (_reciprocals(s, _is_significant(s, a, rtol))[..., None] * adjoint(u))
+    return _inverse(a, u, _reciprocals(s, _is_significant(s, a, rtol)), vh)
 
 
 def lstsq(
@@ -93,6 +123,6 @@ def _lstsq(a: Array, b: Array, rcond: Array | None = None) -> tuple[Array, Array
     if rcond is not None:
         rcond = where(rcond < 0, float(np.finfo(s.dtype).eps), rcond)
     significant = _is_significant(s, a, rcond)
-    x = adjoint(vh) @ (_reciprocals(s, significant)[:, None] * (adjoint(u) @ columns))
+    x = _shortest_solution(a, columns, u, _reciprocals(s, significant), vh)
     residuals = squared_sizes(columns - a @ x).sum(0)
     return x[:, 0] if b.ndim == 1 else x, residuals, significant.sum(dtype=INT32), s

@@ -6,12 +6,13 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from numpy.linalg import LinAlgError
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import INT64
+from afarray.core.dtypes import BOOL, INT64, DType
 from afarray.numpy.arguments import as_axes, broadcast_shapes
-from afarray.numpy.creation import triu
+from afarray.numpy.creation import eye, triu
 from afarray.numpy.elementwise import exp, log, sign
 from afarray.numpy.linalg.matrices import (
     as_inexact,
@@ -28,6 +29,7 @@ from afarray.numpy.sorting import take_rows
 from afarray.ops import linalg
 from afarray.runtime.bind import apply, bind, broadcast, convert, filled
 from afarray.runtime.eager import staged
+from afarray.transforms.custom import custom_jvp
 
 
 class SlogdetResult(NamedTuple):
@@ -64,17 +66,20 @@ def is_singular(triangular: Array) -> Array:
     return (main_diagonal(triangular) == 0).any()
 
 
+def _solve_factored(packed: Array, order: Array, b: Array) -> Array:
+    b = broadcast(b, (*_stack_shape(packed, b), *b.shape[-2:]))
+    b = take_rows(b, broadcast(order, b.shape[:-1]))
+    return substitute(packed, substitute(packed, b, lower=True, unit_diagonal=True), lower=False)
+
+
 @staged("a", "b")
 def unchecked_solve(a: Array, b: Array | None = None) -> tuple[Array, Array]:
     """Return the solution, or without `b` the inverse, and whether any matrix is singular."""
     require_matrices(a, square=True)
     a, b = as_inexact(a, identities(a, *a.shape[-2:]) if b is None else b)
     columns = b[:, None] if b.ndim == 1 else b
-    batch = _stack_shape(a, columns)
     packed, order = _lu(a)
-    x = broadcast(columns, (*batch, *columns.shape[-2:]))
-    x = take_rows(x, broadcast(order, x.shape[:-1]))
-    x = substitute(packed, substitute(packed, x, lower=True, unit_diagonal=True), lower=False)
+    x = _solve_factored(packed, order, columns)
     return x[..., 0] if b.ndim == 1 else x, is_singular(packed)
 
 
@@ -96,17 +101,16 @@ def inv(a: ArrayLike) -> Array:
     return inverse
 
 
-def _determinant_factors(a: Array) -> tuple[Array, Array]:
-    """Return the pivots, and the sign of their permutation."""
-    packed, order = _lu(as_matrices(a, square=True))
+def _parity(order: Array, dtype: DType) -> Array:
     inversions = triu(order[..., :, None] > order[..., None, :]).sum((-2, -1))
-    return main_diagonal(packed), convert(1 - 2 * (inversions & 1), packed.dtype)
+    return convert(1 - 2 * (inversions & 1), dtype)
 
 
-def _sign_and_log(pivots: Array, parity: Array) -> SlogdetResult:
+def _sign_and_log(packed: Array, order: Array) -> SlogdetResult:
+    pivots = main_diagonal(packed)
     singular = (pivots == 0).any(-1)  # the pivots after a zero may be anything
     return SlogdetResult(
-        where(singular, 0, parity * sign(pivots).prod(-1)),
+        where(singular, 0, _parity(order, packed.dtype) * sign(pivots).prod(-1)),
         where(singular, -math.inf, log(abs(pivots)).sum(-1)),
     )
 
@@ -114,17 +118,37 @@ def _sign_and_log(pivots: Array, parity: Array) -> SlogdetResult:
 @staged("a")
 def slogdet(a: ArrayLike) -> SlogdetResult:
     """Return the sign of each determinant, and the logarithm of its absolute value."""
-    return _sign_and_log(*_determinant_factors(a))
+    return _sign_and_log(*_lu(as_matrices(a, square=True)))
 
 
 @staged("a")
 def det(a: ArrayLike) -> Array:
     """Return the determinant of each matrix."""
-    pivots, parity = _determinant_factors(a)
-    product = parity * pivots.prod(-1)
+    return _determinant(as_matrices(a, square=True))
+
+
+def _factored_determinant(packed: Array, order: Array) -> Array:
+    product = _parity(order, packed.dtype) * main_diagonal(packed).prod(-1)
     # The product is the more accurate, but it may leave the dtype's range on its way.
-    direction, logarithm = _sign_and_log(pivots, parity)
+    direction, logarithm = _sign_and_log(packed, order)
     return where(isfinite(product) & (product != 0), product, direction * exp(logarithm))
+
+
+@custom_jvp
+def _determinant(a: Array) -> Array:
+    return _factored_determinant(*_lu(a))
+
+
+@_determinant.defjvp
+def _determinant_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
+    """det(a) inv(a) is a polynomial in `a`, so a zero pivot may give way to a rounding error."""
+    (a,), (change,), limits = primals, tangents, np.finfo(primals[0].dtype)
+    packed, order = _lu(a)
+    largest = abs(packed).max((-2, -1), keepdims=True, initial=0)
+    rounding = (largest * limits.eps).clip(np.sqrt(limits.smallest_normal))
+    regular = where(eye(a.shape[-1], dtype=BOOL) & (packed == 0), rounding, packed)
+    relative = main_diagonal(_solve_factored(regular, order, change)).sum(-1)
+    return _factored_determinant(packed, order), _factored_determinant(regular, order) * relative
 
 
 def tensorinv(a: ArrayLike, ind: int = 2) -> Array:
