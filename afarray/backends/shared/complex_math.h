@@ -197,7 +197,8 @@ FUNCTION T af_arc(T z, bool cosine) {
         angle = cosine ? af_atan2_R(y, z.x) : af_atan2_R(z.x, y);
         height = af_log_modulus(z) + af_log_two_R();
     }
-    return af_make_complex_R(angle, af_copysign_R(height, cosine ? -z.y : z.y));
+    const R side = z.y == z.y ? z.y : 1; /* negating a NaN does not flip its sign on every GPU */
+    return af_make_complex_R(angle, af_copysign_R(height, cosine ? -side : side));
 }
 
 //: asin c
