@@ -23,6 +23,7 @@ FUNCTIONS = {
     "interp": lambda x: xp.interp(x, KNOTS, x * x),
     "kaiser": lambda x: xp.kaiser(5, x[0]),
     "logaddexp2": lambda x: xp.logaddexp2(x, x[0]),
+    "median": lambda x: xp.median(x) + xp.nanquantile(x + HOLES, 0.3),
     "nan_to_num": lambda x: xp.nan_to_num(x + HOLES),
     "nanstd": lambda x: xp.nanstd(x + HOLES) + xp.nanmean(x + HOLES) + xp.nanmax(x + HOLES),
     "polydiv": lambda x: xp.polydiv(x, xp.poly(x[:2]))[0],

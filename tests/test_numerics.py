@@ -11,7 +11,7 @@ from sweeps import agree
 import afarray as af
 import afarray.numpy as xp
 
-EXACT_UNARY = "fabs fix frexp modf spacing nan_to_num isneginf isposinf iscomplex isreal".split()
+EXACT_UNARY = "fabs frexp modf spacing nan_to_num isneginf isposinf iscomplex isreal".split()
 ROUNDED_UNARY = "angle deg2rad radians rad2deg degrees sinc".split()
 EXACT_BINARY = "fmax fmin heaviside ldexp isclose allclose".split()
 ROUNDED_BINARY = "float_power logaddexp2".split()
@@ -56,6 +56,11 @@ def test_divisors(name):
         agree(name, special_values(first)[:, None], special_values(second))
     agree(name, sample((0, 3), "int32"), 6)
     agree(name, -12, 18)
+
+
+def test_fix():
+    for x in map(special_values, DTYPES[:-2]):
+        assert_same(xp.fix(x), np.trunc(x))  # NumPy 2.5 deprecates its own fix
 
 
 def test_signed_zeros():
