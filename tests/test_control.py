@@ -169,7 +169,7 @@ def test_a_stencil_in_three_dimensions_copies_only_before_its_loop(backend):
 
     def smoothed(u):
         shifted = (
-            inside[:axis] + (part,) + inside[axis + 1 :]
+            (*inside[:axis], part, *inside[axis + 1 :])
             for axis in range(3)
             for part in (slice(2, None), slice(-2))
         )

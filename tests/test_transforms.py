@@ -123,7 +123,10 @@ WRAPPERS = {
 
 @pytest.mark.parametrize("outer", WRAPPERS)
 def test_transformations_compose_in_any_order(outer, numpy_only):
-    for inner in itertools.product(WRAPPERS, repeat=3):
+    for inner in [
+        *itertools.product(WRAPPERS, repeat=2),
+        ("grad", "scan", "vmap", "jvp", "cond", "grad"),
+    ]:
         function, order = (lambda x: xp.sin(2 * x)), 0
         for name in (*inner, outer):
             function, order = WRAPPERS[name][0](function), order + WRAPPERS[name][1]

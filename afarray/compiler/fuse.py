@@ -121,12 +121,19 @@ class Fusion:
             on_host = isinstance(atom, Variable) and atom.on_host
             return self._buffer(atom) if on_host else self._in_memory(atom, level)
 
+        def carry(atom: Atom) -> Buffer:
+            if not (self._is_broadcast(atom) and atom.type.size):
+                return self._in_memory(atom, level)
+            buffer = Buffer(atom.type)
+            self._start_as(atom, buffer, level)
+            return buffer
+
         count = {control.repeat: 2, control.cond: 1}.get(node.primitive, 0)
         end = count + node.params.get("carries", 0)
         scalars = [
             int(x.value) if isinstance(x, Literal) else argument(x) for x in node.inputs[:count]
         ]
-        operands = [self._in_memory(atom, level) for atom in node.inputs[count:end]]
+        operands = list(map(carry, node.inputs[count:end]))
         operands += map(argument, node.inputs[end:])
         results = [self._buffer(variable) for variable in node.outputs]
         self._levels[level].append(Nested(node, scalars, operands, results))
@@ -139,8 +146,8 @@ class Fusion:
         found = find_recurrence(self.lowering, node, body, list(map(self._buffer, node.outputs)))
         if found is None:
             return False
-        copies = [Copy(self._in_memory(first, level), result) for first, result in found.arrays]
-        self._levels[level] += copies
+        for first, result in found.arrays:
+            self._start_as(first, result, level)
         draft = self._new_draft(level, found.loops)
         draft.split, draft.refuses_reductions = len(found.loops) - 1, True
         draft.definitions, draft.operations = found.definitions, found.operations
@@ -299,11 +306,21 @@ class Fusion:
             self._write(piece, self._buffer(node.output), level, tuple(corner))
             corner[node.params["axis"]] += piece.type.shape[node.params["axis"]]
 
+    def _is_broadcast(self, atom: Atom) -> bool:
+        return atom in self._producers and self._producers[atom].primitive is movement.broadcast
+
+    def _start_as(self, atom: Atom, buffer: Buffer, level: int) -> None:
+        """Have a buffer hold a value when the next kernel of this level begins to change it."""
+        if self._is_broadcast(atom):  # filling costs less than copying, and shares nothing
+            self._write(atom, buffer, level + 1, ())
+        else:
+            self._levels[level].append(Copy(self._in_memory(atom, level), buffer))
+
     def _replace_part(self, node: Node, level: int) -> None:
         lowering, (x, values, *where) = self.lowering, node.inputs
         whole, buffer = x.type.shape, self._buffer(node.output)
         loops, index = lowering.nest(values.type.shape)
-        self._levels[level].append(Copy(self._in_memory(x, level), buffer))
+        self._start_as(x, buffer, level)
         draft = self._new_draft(level, loops)
         self._overwrites[node] = level, draft
         if node.primitive is indexing.update:

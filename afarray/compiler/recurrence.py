@@ -143,7 +143,7 @@ class Recurrence:
             if expr not in self.definitions:
                 definition = self._definition(expr)
                 if definition is None:
-                    return ()
+                    return expr.args
                 self.definitions[expr] = definition
             return (self.definitions[expr],)
 

@@ -12,8 +12,9 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from afarray.compiler.simplify import Simplifier
 from afarray.core.array import Array
-from afarray.core.graph import Atom, Graph, dependents, with_outputs
+from afarray.core.graph import Atom, Graph, dependents, rewrite, with_outputs
 from afarray.core.location import user_line
 from afarray.core.primitive import Primitive
 from afarray.core.types import ArrayType
@@ -223,7 +224,8 @@ def _scan(
         return last[0] + stacked[0], last[1] + stacked[1]
 
     # Only a residual that changes from turn to turn, and is not a row of xs, has to be stacked.
-    split = split_graph(body, varied)
+    # Simplifying moves a select inside an update, which keeps the derivative's turns short too.
+    split = split_graph(rewrite(body, Simplifier()), varied)
     row_inputs = split.forward.inputs[carries:end]
     changing = dependents(split.forward, split.forward.inputs[:end])
     steady = [atom for atom in split.residuals if atom not in changing]
