@@ -52,7 +52,7 @@ _PRIMITIVES = {
         for op in ("and", "or", "xor")
     },
 }
-_ASSOCIATIVE = {*_PRIMITIVES, "fmax", "fmin", "gcd", "lcm", "hypot", "logaddexp", "logaddexp2"}
+_ASSOCIATIVE = {*_PRIMITIVES, "fmax", "fmin", "gcd", "hypot", "logaddexp", "logaddexp2"}
 
 
 @runtime_checkable
