@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import check, sample
+from support import assert_same, check, sample
 
 import afarray as af
 import afarray.numpy as xp
@@ -126,3 +126,23 @@ def test_a_long_chain(backend):
         return x
 
     check(program, np.arange(5), mode=af.jit)
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype"), [("add", "float32"), ("add", "int64"), ("max", "float64")]
+)
+def test_many_values_into_few_places_go_through_private_copies(backend, mode, op, dtype):
+    start, values = (
+        sample((50, 2), "int64").astype(dtype),
+        sample((100_003, 2), "int64").astype(dtype),
+    )
+    places = np.random.default_rng(0).integers(0, 55, len(values))
+
+    def program(start, places, values):
+        return getattr(start.at[places], op)(values, mode="drop")
+
+    inputs = af.device_put((start, places, values))
+    {"add": np.add, "max": np.maximum}[op].at(start, places[places < 50], values[places < 50])
+    assert_same(mode(program)(*inputs), start)
+    (copies,) = af.explain(program, *inputs).buffers
+    assert copies.shape[1:] == start.shape

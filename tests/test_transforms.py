@@ -165,6 +165,7 @@ def test_custom_jvp(mode):
     close(mode(af.vmap(af.grad(lambda x: softplus(2, x=x))))(x), np.array([1, 2]))
     close(af.grad(lambda x: mode(af.vmap(lambda x: softplus(2, x)))(x).sum())(x), np.array([1, 2]))
     close(mode(af.grad(af.grad(lambda x: softplus(2, x))))(0.0), 1)
+    close(mode(af.hessian(lambda x: softplus(2, x).sum()))(x), np.diag([1, 0]))
 
 
 def test_custom_vjp(mode):

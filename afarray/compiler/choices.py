@@ -101,7 +101,7 @@ class Choices:
             return "the reduction would be repeated"
         for draft, elements in demands.items():
             if draft.refuses_reductions:
-                return "it feeds a scatter or a running sum"
+                return "it feeds a scatter, a running sum or a loop"
             if draft.reductions >= limits.MAX_KERNEL_REDUCTIONS:
                 return "the kernel has reductions enough"
             if len({element.scope for element in elements}) > 1:

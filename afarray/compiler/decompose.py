@@ -10,7 +10,7 @@ import numpy as np
 
 from afarray.compiler import target as limits
 from afarray.compiler.estimates import Estimates
-from afarray.compiler.lower import partial_reduce
+from afarray.compiler.lower import partial_reduce, partial_scatter
 from afarray.compiler.simplify import Simplifier
 from afarray.compiler.target import Target
 from afarray.core.dtypes import FLOAT16, FLOAT32, INT32, INT64
@@ -166,6 +166,11 @@ class Decomposer(Simplifier):
             return None
         if indices[0].type.size == 1:
             return self.emit(indexing.scatter, x, values, *indices, op=op, unique=True)
+        if chunk := self._scatter_chunk(x, values, op):
+            layout = {"shape": x.type.shape, "op": op, "chunk": chunk}
+            partial = self.emit(partial_scatter, values, *indices, **layout)
+            combined = self.emit(reductions.reduce, partial, axes=(0,), op=op)
+            return self.emit(elementwise.ELEMENTWISE[op], x, combined)
         if not self.target.group_size:
             return None
         dtype = x.type.dtype
@@ -189,6 +194,16 @@ class Decomposer(Simplifier):
             ]
             return self.emit(elementwise.make_complex, *parts)
         return None
+
+    def _scatter_chunk(self, x: Atom, values: Atom, op: str) -> int | None:
+        """Many values into few places would collide, so each group or task gets its own copy."""
+        tuning, dtype = self.target.tuning, x.type.dtype
+        atomic = dtype.itemsize == 4 or (dtype.itemsize == 8 and self.target.atomics_64)
+        if op == "set" or dtype.kind == "c" or not atomic or x.type.nbytes > tuning.private_bytes:
+            return None
+        shortest = max(tuning.split_row, x.type.size * limits.VALUES_PER_PRIVATE_PLACE)
+        pieces = min(values.type.size // shortest, tuning.split_row_pieces // 2)
+        return -(-values.type.size // pieces) if pieces > 1 else None
 
     def _last_writes(self, x: Atom, indices: Sequence[Atom]) -> Atom:
         """Return the first index array, with -1 wherever a later write names the same place."""

@@ -26,7 +26,12 @@ class Draft:
         self.arguments: set[Variable | Buffer] = set()  # if fusion stopped here
         self.operations = 0
         self.reductions = 0
-        self.refuses_reductions = False  # its loops have an order of their own
+        self.refuses_reductions = False  # its loops have a form of their own
+        self._in_order = False
+
+    def run_in_order(self) -> None:
+        """Make the innermost loop one whose turns depend on those before."""
+        self.split, self.refuses_reductions, self._in_order = len(self.loops) - 1, True, True
 
     @property
     def innermost(self) -> Loop | None:
@@ -57,6 +62,4 @@ class Draft:
                 final[expr] = indices.make(op, address, expr.dtype, buffer)
         stores = [store.rewritten(final) for store in self.stores]
         split = len(self.loops) if self.split is None else self.split
-        return Kernel(
-            self.loops, split, stores, self.refuses_reductions and split < len(self.loops)
-        )
+        return Kernel(self.loops, split, stores, self._in_order)

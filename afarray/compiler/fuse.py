@@ -22,6 +22,7 @@ from afarray.compiler.lower import (
     is_fusable,
     is_movement,
     partial_reduce,
+    partial_scatter,
 )
 from afarray.compiler.program import Buffer, Copy, LibraryCall, Nested, Step, Store, View
 from afarray.compiler.recurrence import find_recurrence
@@ -88,6 +89,8 @@ class Fusion:
         level = 1 + max(self._last_reader(variable) for variable in node.outputs)
         if node.primitive is partial_reduce:
             self._store(node, level)
+        elif node.primitive is partial_scatter:
+            self._scatter_in_pieces(node, level)
         elif node.primitive is movement.concat:
             self._concatenate(node, level)
         elif node.primitive in (indexing.update, indexing.scatter):
@@ -149,7 +152,7 @@ class Fusion:
         for first, result in found.arrays:
             self._start_as(first, result, level)
         draft = self._new_draft(level, found.loops)
-        draft.split, draft.refuses_reductions = len(found.loops) - 1, True
+        draft.run_in_order()
         draft.definitions, draft.operations = found.definitions, found.operations
         draft.stores = found.stores
         draft.arguments.update(map(self._buffer, node.outputs))
@@ -339,13 +342,35 @@ class Fusion:
         for operand in store.operands:
             self._demand(draft, operand, (values, *where))
 
+    def _scatter_in_pieces(self, node: Node, level: int) -> None:
+        lowering, (values, *where), buffer = self.lowering, node.inputs, self._buffer(node.output)
+        whole, op, chunk = (node.params[name] for name in ("shape", "op", "chunk"))
+        loops, (piece, turn) = lowering.nest((buffer.type.shape[0], chunk))
+        index = lowering.unravel(lowering.linear([(piece, chunk), (turn, 1)]), values.type.shape)
+        place = (piece, *lowering.indirect_index(whole, where, index))
+        store = Store(
+            buffer,
+            lowering.address(place, buffer.type.shape),
+            lowering.element(values, index),
+            loops[-1],
+            guard=lowering.indices_in_range(whole, where, index),
+            combine=op,
+            collides=True,
+            count=lowering.smaller(lowering.linear([(piece, -chunk)], values.type.size), chunk),
+        )
+        draft = self._new_draft(level, loops)
+        draft.split, draft.refuses_reductions = 1, True
+        self._add_store(draft, store)
+        for operand in store.operands:
+            self._demand(draft, operand, node.inputs)
+
     def _cumulate(self, node: Node, level: int) -> None:
         lowering, (x,), axis = self.lowering, node.inputs, node.params["axis"]
         shape = x.type.shape
         loops, moved = lowering.nest((*reductions.without_axes(shape, (axis,)), shape[axis]))
         index = (*moved[:axis], moved[-1], *moved[axis:-1])
         draft = self._new_draft(level, loops)
-        draft.split, draft.refuses_reductions = len(loops) - 1, True
+        draft.run_in_order()
         term = lowering.element(x, index)
         value = lowering.make("running", [term], term.dtype, (node.params["op"], loops[-1]))
         address = lowering.address(index, shape)

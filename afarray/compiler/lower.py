@@ -21,6 +21,17 @@ def partial_reduce(x: ArrayType, *, axis: int, op: str, chunk: int, positions: b
     return array_type(shape, INT64 if positions else x.dtype)
 
 
+@primitive
+def partial_scatter(
+    values: ArrayType, *indices: ArrayType, shape: Shape, op: str, chunk: int
+) -> ArrayType:
+    """Scatter each run of `chunk` values into an array of its own, which starts as `op`'s identity.
+
+    Only the compiler makes these.
+    """
+    return array_type((-(-values.size // chunk), *shape), values.dtype)
+
+
 _MOVEMENT = {
     movement.broadcast,
     movement.reshape,

@@ -93,6 +93,9 @@ class Nest:
         self.body = self._block(roots, -1, kernel.split, top=True)
         self.body += [x for x in kernel.stores if depth(x.scope) <= kernel.split and not x.last]
         self.registers = list(dict.fromkeys(x.buffer for x in kernel.stores if x.buffer.private))
+        # A scatter of which each row has a target of its own, which the kernel must first clear.
+        pieces = (x for x in kernel.stores if x.collides and depth(x.scope) > kernel.split)
+        self.row_scatter = next(pieces, None)
         self.in_order = kernel.in_order
         if inner := [store for store in kernel.stores if depth(store.scope) > kernel.split]:
             axes = self._merge(kernel.loops[kernel.split :])

@@ -20,7 +20,7 @@ def lanes_share_rows(nest: Nest, target: Target) -> bool:
     tuning, loops = target.tuning, row_loops(nest)
     if not loops or nest.in_order:
         return False
-    if not nest.parallel:
+    if not nest.parallel or nest.row_scatter:
         return True
     counts = [loop.count for loop in loops if loop.count]
     if not target.group_size and nest.parallel[-1].loop in postorder(counts):

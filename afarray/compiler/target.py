@@ -35,6 +35,7 @@ class Tuning:
     split_row_pieces: int  # how many such pieces are wanted in all
     split_column: int  # the same two for a reduction of another axis
     split_column_pieces: int
+    private_bytes: int  # the largest target of a scatter that each group or task has a copy of
 
 
 TASKS = Tuning(
@@ -48,6 +49,7 @@ TASKS = Tuning(
     split_row_pieces=256,
     split_column=512,
     split_column_pieces=2**14,
+    private_bytes=2**20,
 )
 GRID = Tuning(
     launch_work=5_000_000,
@@ -60,6 +62,7 @@ GRID = Tuning(
     split_row_pieces=2048,
     split_column=128,
     split_column_pieces=2**18,
+    private_bytes=2**15,  # the local memory that OpenCL promises
 )
 
 LOAD_COST = 3
@@ -79,6 +82,8 @@ NESTED_REDUCTION = 64  # the longest reduction that one lane runs inside another
 SMALL_ROW = 8192  # a row this short may be a single group's work even when rows are few
 SMALL_PRODUCT = 512  # multiplications below which a matrix product is fused, not called
 SMALL_PRODUCT_RESULT = 256  # a long product with so few results is a split reduction
+
+VALUES_PER_PRIVATE_PLACE = 8  # below this, combining the copies costs more than it saves
 
 SUM_BLOCK = 256  # terms that one accumulator takes before it is added to the total
 SCAN_BLOCK = 64  # elements of a long running sum that one thread takes

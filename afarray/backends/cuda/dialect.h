@@ -7,6 +7,7 @@ typedef unsigned long long u64; typedef float f32;
 #define FUNCTION static __device__ __forceinline__
 #define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
 #define GLOBAL
+#define SHARED
 #define LOCAL __shared__
 #define RESTRICT __restrict__
 #define BARRIER __syncthreads()

@@ -77,7 +77,13 @@ class Dialect:
         return sections
 
     def section(self, name: str, dtype: DType) -> str | None:
-        return self._sections.get((name, type_name(dtype)))
+        """Return a helper's text. Each one on global memory has a twin named `local_...`."""
+        text = self._sections.get((name.removeprefix("local_"), type_name(dtype)))
+        if text and name.startswith("local_"):
+            return re.sub(
+                r"\baf_(?=atomic|replace|swap_if)", "af_local_", text.replace("GLOBAL", "SHARED")
+            )
+        return text
 
 
 class Helpers:

@@ -32,6 +32,9 @@ class GridWriter(Writer):
         self.lanes = 1
         if not schedule.lanes_share_rows(nest, self.target):
             return nest
+        if nest.row_scatter:
+            self.lanes = size
+            return nest
         longest = max(loop.turns for loop in schedule.row_loops(nest))
         wanted = max(
             -(-longest // _TURNS_PER_THREAD), min(_BUSY_THREADS // nest.points, longest), 8
@@ -52,6 +55,9 @@ class GridWriter(Writer):
             with self.outer_loops(self.nest.parallel):
                 self.statements(self.nest.body)
             groups, size, manner = 1, 1, "one thread, for want of an atomic operation"
+        elif self.nest.row_scatter:
+            self._scatter_through_local_memory(self.nest.row_scatter)
+            groups, manner = self.nest.points, "a group per piece, through local memory"
         elif self.lanes > 1:
             self._shared_rows()
             groups, manner = (
@@ -108,6 +114,19 @@ class GridWriter(Writer):
             else:
                 with self.block("if (live && lane == 0)" if isinstance(statement, Store) else None):
                     self.statements([statement])
+
+    def _scatter_through_local_memory(self, store: Store) -> None:
+        size, start = self.row_target(store)
+        room = schedule.power_of_two(size) if self.target.generic else size
+        count = self.values.size(size, "places")
+        each = f"for (idx n = THREAD; n < {count}; n += {self.lanes})"
+        self.line(f"LOCAL {value_type(store.value.dtype)} places[{room}];")
+        self.line(f"const idx first_place = (idx)GROUP * {count};")
+        self.line(f"{each} places[n] = {start};")
+        self.line("BARRIER;")
+        self._shared_rows()
+        self.line("BARRIER;")
+        self.line(f"{each} out0[first_place + n] = places[n];")
 
     def _shared_loop(self, repeat: Repeat) -> None:
         def body(turn: str) -> None:
@@ -190,15 +209,19 @@ class GridWriter(Writer):
             super().store(store)
             return
         dtype, value = store.value.dtype, self.values[store.value]
-        place = self.values.place(store.buffer, store.address)
+        place, space = self.values.place(store.buffer, store.address), ""
+        if self.nest.row_scatter:
+            place, space = f"places[{self.values[store.address]} - first_place]", "local_"
         with self.guarded(store):
-            if self.helpers.dialect.section(f"atomic_{store.combine}", dtype):
-                function = self.helpers.function(f"atomic_{store.combine}", dtype)
+            if self.helpers.dialect.section(f"{space}atomic_{store.combine}", dtype):
+                function = self.helpers.function(f"{space}atomic_{store.combine}", dtype)
                 self.line(f"{function}(&{place}, {value});")
                 return
             assert store.combine
             combined = self.values.operation(store.combine, dtype, "old", value)
-            self.line(f"{value_type(dtype)} old = {self.helpers.literal(0, dtype)};")
-            self.line(
-                f"while (!{self.helpers.function('replace', dtype)}(&{place}, &old, {combined}));"
-            )
+            replace = self.helpers.function(f"{space}replace", dtype)
+            # A stale first guess costs only one more try.
+            guess = place if space else self.helpers.literal(0, dtype)
+            with self.block(""):
+                self.line(f"{value_type(dtype)} old = {guess};")
+                self.line(f"while (!{replace}(&{place}, &old, {combined}));")

@@ -30,7 +30,7 @@ class TaskWriter(Writer):
     def plan(self) -> Nest:
         nest = Nest(self.kernel)
         self.shares_rows = schedule.lanes_share_rows(nest, self.target)
-        self.serial = any(store.collides for store in self.kernel.stores)
+        self.serial = not nest.row_scatter and any(x.collides for x in self.kernel.stores)
         return Nest(self.kernel, _worth_keeping) if self.shares_rows else nest
 
     def render(self) -> RenderedKernel:
@@ -43,6 +43,11 @@ class TaskWriter(Writer):
                 tasks, manner = nest.points, "a row per task"
                 self.coordinates("task", nest.parallel)
                 self.declare_registers()
+                if nest.row_scatter:
+                    size, start = self.row_target(nest.row_scatter)
+                    self.line(
+                        f"for (idx n = 0; n < {size}; n++) out0[task * {size} + n] = {start};"
+                    )
                 for statement in nest.body:
                     if isinstance(statement, Repeat) and self.shares_rows:
                         self._shared_loop(statement)

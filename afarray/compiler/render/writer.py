@@ -203,6 +203,13 @@ class Writer(ABC):
         with self.lane_loop(run):
             self.statements(run.statements)
 
+    def row_target(self, store: Store) -> tuple[int, str]:
+        """Return the size of a row's own part of a scatter's target, and what it starts as."""
+        assert store.combine
+        type_ = store.buffer.type
+        start = self.helpers.literal(identity(store.combine, type_.dtype), type_.dtype)
+        return type_.size // type_.shape[0], start
+
     def guarded(self, store: Store) -> AbstractContextManager[None]:
         return self.block(f"if ({self.values[store.guard]})" if store.guard else None)
 

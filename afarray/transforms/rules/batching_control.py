@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -167,10 +168,23 @@ def _all_branches(branches: Sequence[Graph], index: Array, *operands: Array) -> 
 def _custom(
     trace: BatchTrace, operands: Operands, batched: Flags, *, function: Any, rule: Any, **_: Any
 ) -> Any:
-    """Every result is batched, so that the function and its rule cannot disagree on which."""
+    """The function and its rule must agree on which results are batched.
+
+    With a batched operand all are. With none, whichever runs first decides, by what it closes over.
+    """
+    wanted: list[bool] = []
+
+    def agreed(results: Operands, flags: Flags, used: Flags = ()) -> list[Array]:
+        """Conform the results, which the tangents of the `used` ones follow."""
+        if not wanted:
+            wanted.extend(flag or any(batched) for flag in flags[: len(used) or len(flags)])
+        expected = [*wanted, *itertools.compress(wanted, used)]
+        if any(flag > want for flag, want in zip(flags, expected, strict=True)):
+            raise TypeError("a custom rule closes over a mapped value; pass it as an argument")
+        return _batched_where(trace, expected, results, flags)
 
     def batched_function(*values: Array) -> list[Array]:
-        return trace.stacked(*trace.run(function, values, batched))
+        return agreed(*trace.run(function, values, batched))
 
     def batched_rule(primals: Operands, tangents: Sequence[Array | None]) -> Any:
         varied, count = presence(tangents), len(primals)
@@ -182,12 +196,11 @@ def _custom(
             return [*results, *present(slopes)]
 
         flags = [*batched, *(flag for flag, used in zip(batched, varied, strict=True) if used)]
-        results = trace.stacked(*trace.run(flat_rule, [*primals, *present(tangents)], flags))
+        results = agreed(*trace.run(flat_rule, [*primals, *present(tangents)], flags), nonzero)
         return results[: len(nonzero)], spread(nonzero, results[len(nonzero) :])
 
     params = {"function": batched_function, "rule": batched_rule, "graph": None}
-    results = bind(control.custom, operands, params)
-    return results, [True] * len(results)
+    return bind(control.custom, operands, params), wanted
 
 
 @BATCH_RULES.define(control.custom_linear)
