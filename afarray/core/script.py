@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from types import CodeType
 from typing import Any
+
+from afarray.core.quiet import quiet
 
 
 class Script:
@@ -14,6 +17,7 @@ class Script:
     def __init__(self, parameter_count: int) -> None:
         self.parameters = [f"p{number}" for number in range(parameter_count)]
         self._lines: list[str] = []
+        self._context = ""
         self._globals: dict[str, Any] = {}
 
     def constant(self, value: object) -> str:
@@ -34,13 +38,26 @@ class Script:
         self._lines.append(f"[{', '.join(names)}] = {call}")
         return names
 
+    def quietly(self, function: Callable[..., Any], *arguments: str) -> list[Any]:
+        """Return what to pass to `call`, so that NumPy gives no floating-point warning."""
+        self._context = self._context or self.call(quiet)
+        return [contextvars.Context.run, self._context, self.constant(function), *arguments]
+
     def release(self, names: Iterable[str]) -> None:
         """Drop the results among `names`, so that their memory is free for the next call."""
         self._lines.extend(f"del {name}" for name in names if name.startswith("v"))
 
-    def finish(self, results: Sequence[str]) -> Callable[..., Any]:
-        """Return the function, which gives a tuple of `results`."""
+    def finish(
+        self,
+        results: Sequence[str],
+        out_of_memory: Callable[[MemoryError], Exception] | None = None,
+    ) -> Callable[..., Any]:
+        """Return the function, which gives a tuple of `results`, and may reword a MemoryError."""
         lines = [*self._lines, f"return ({''.join(f'{name}, ' for name in results)})"]
+        if out_of_memory:
+            reword = self.constant(out_of_memory)
+            handler = f"except MemoryError as error: raise {reword}(error) from None"
+            lines = ["try:", *(f"    {line}" for line in lines), handler]
         source = f"def run({', '.join(self.parameters)}):\n    " + "\n    ".join(lines)
         exec(_compile(source), self._globals)
         return self._globals.pop("run")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import threading
 import weakref
@@ -39,6 +40,7 @@ _interned: weakref.WeakValueDictionary[Any, ArrayType] = weakref.WeakValueDictio
 _lock = threading.RLock()
 
 
+@functools.lru_cache(maxsize=1024)
 def array_type(shape: Shape, dtype: DType, weak: bool = False) -> ArrayType:
     """Return the one ArrayType with these properties."""
     key = (shape, dtype, weak)

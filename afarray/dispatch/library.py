@@ -66,7 +66,7 @@ class Device:
         return dtype if self.capabilities.float64 else SINGLE_PRECISION.get(dtype, dtype)
 
     def _require(self, dtype: DType) -> None:
-        if self._narrow(dtype) != dtype:
+        if not self.capabilities.float64 and dtype in SINGLE_PRECISION:
             raise AfError(
                 ErrorCode.NO_FLOAT64,
                 f"{self} ({self.name}) has no {dtype}; convert the data to {self._narrow(dtype)} "

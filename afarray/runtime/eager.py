@@ -6,9 +6,11 @@ arguments, and the device's prepared callable is kept. Inside a trace it simply 
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
-from collections.abc import Callable, Hashable
+import sys
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from afarray.core.array import Array
@@ -21,7 +23,61 @@ from afarray.runtime.plan import make_plan
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPERAND = object()  # holds an operand's place in a key
+
+_new = object.__new__
+
+
+class _Staged:
+    """A staged function's body, and which of its arguments are operands."""
+
+    def __init__(self, body: Callable[..., Any], names: tuple[str, ...], keep_weak: bool) -> None:
+        self.body = body
+        self.keep_weak = keep_weak
+        self.places: set[int | str] = set(names)  # by position and by name
+        self.optional: set[int | str] = set()
+        self.variadic_from = sys.maxsize
+        for position, (name, parameter) in enumerate(inspect.signature(body).parameters.items()):
+            if name not in names:
+                continue
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                self.variadic_from = position
+            elif parameter.kind is not parameter.KEYWORD_ONLY:
+                self.places.add(position)
+            if parameter.default is None:
+                self.optional.update((position, name))
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Call with operands of any kind."""
+        arguments: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
+        operands = {
+            place: value
+            for place, value in arguments.items()
+            if place in self.places or (type(place) is int and place >= self.variadic_from)
+            if value is not None or place not in self.optional
+        }
+
+        def trace(*values: Any) -> Any:
+            given = arguments | dict(zip(operands, map(self._checked, values), strict=True))
+            return self.body(*map(given.get, range(len(args))), **{n: given[n] for n in kwargs})
+
+        if tracing.trace is not None:
+            # A new object, as outside a trace, since item assignment changes just one.
+            result = trace(*operands.values())
+            return copy.copy(result) if any(result is x for x in operands.values()) else result
+        device, keys, data = inspect_operands(list(operands.values()))
+        keyed = dict(zip(operands, keys, strict=True))
+        parts = (keyed[place] if place in keyed else freeze(x) for place, x in arguments.items())
+        key = (self.body, *parts, *([tuple(kwargs)] if kwargs else ()))
+        plan = device._plans.obtain(
+            key, lambda: make_plan(trace, keys, device, self.body.__name__, optimise=False)
+        )
+        return plan.finish(plan.run(*data))
+
+    def _checked(self, value: Any) -> Array:
+        operand = as_operand(value)
+        if type(operand) is Array:
+            check_owner(operand._owner, None)
+        return operand if self.keep_weak else _strong(operand)
 
 
 def staged(*operand_names: str, keep_weak: bool = False) -> Callable[[Function], Function]:
@@ -33,63 +89,36 @@ def staged(*operand_names: str, keep_weak: bool = False) -> Callable[[Function],
     """
 
     def decorate(body: Function) -> Function:
-        parameters = inspect.signature(body).parameters
-        places: set[int | str] = set(operand_names)
-        optional: set[int | str] = set()
-        variadic_from = None
-        for position, (name, parameter) in enumerate(parameters.items()):
-            if name not in operand_names:
-                continue
-            if parameter.kind is parameter.VAR_POSITIONAL:
-                variadic_from = position
-            elif parameter.kind is not parameter.KEYWORD_ONLY:
-                places.add(position)
-            if parameter.default is None:
-                optional.update((position, name))
-
-        def split(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], list[Any]]:
-            """Return the places and the values of the operands."""
-            found = [
-                (place, value)
-                for place, value in (*enumerate(args), *kwargs.items())
-                if place in places
-                or (variadic_from is not None and type(place) is int and place >= variadic_from)
-                if value is not None or place not in optional
-            ]
-            return [place for place, _ in found], [value for _, value in found]
-
-        def run_body(args: Any, kwargs: Any, where: list[Any], operands: Any) -> Any:
-            args, kwargs = list(args), dict(kwargs)
-            for place, value in zip(where, operands, strict=True):
-                operand = as_operand(value)
-                if type(operand) is Array:
-                    check_owner(operand._owner, None)
-                if not keep_weak:
-                    operand = _strong(operand)
-                (args if type(place) is int else kwargs)[place] = operand
-            return body(*args, **kwargs)
+        # Reading a signature is slow, and most of the namespace is never called.
+        describe = functools.cache(lambda: _Staged(body, operand_names, keep_weak))
 
         @functools.wraps(body)
         def call(*args: Any, **kwargs: Any) -> Any:
-            where, operands = split(args, kwargs)
-            if tracing.trace is not None:
-                return run_body(args, kwargs, where, operands)
-            device, keys, data = inspect_operands(operands)
-            key: tuple[Hashable, ...] = (body, *keys)
-            if kwargs or len(args) > len(operands):
-                arguments = {**dict(enumerate(args)), **kwargs, **dict.fromkeys(where, _OPERAND)}
-                key += (*arguments, *map(freeze, arguments.values()))
-            plan = device._plans.get(key) or device._plans.obtain(
-                key,
-                lambda: make_plan(
-                    lambda *tracers: run_body(args, kwargs, where, tracers),
-                    keys,
-                    device,
-                    body.__name__,
-                    optimise=False,
-                ),
-            )
-            return plan.finish(plan.run(*data))
+            """Find the plan quickly, if the operands are the active device's or Python's own."""
+            function, device = describe(), thread.selection.device
+            if device is None or tracing.trace is not None:
+                return function.call(args, kwargs)
+            key: list[Any] = [body]
+            data = []
+            place: Any
+            for place, value in (*enumerate(args), *kwargs.items()) if kwargs else enumerate(args):
+                kind = type(value)
+                if place not in function.places and (
+                    type(place) is str or place < function.variadic_from
+                ):
+                    key.append(value if kind is int else freeze(value))
+                elif kind is Array and value._owner is device:
+                    key.append(value._type)
+                    data.append(value._data)
+                elif kind is float or (kind is int and INT64_MIN <= value <= INT64_MAX):
+                    key.append(kind)
+                    data.append(value)
+                elif value is None:
+                    key.append(None)
+                else:
+                    return function.call(args, kwargs)
+            plan = device._plans.get((*key, tuple(kwargs)) if kwargs else tuple(key))
+            return function.call(args, kwargs) if plan is None else plan.finish(plan.run(*data))
 
         return cast(Function, call)
 
@@ -123,22 +152,21 @@ def binary(body: Function) -> Function:
 
     @functools.wraps(body)
     def call(x1: Any, x2: Any, /) -> Any:
-        device = thread.selection.device
-        if device is None or tracing.trace is not None:
+        device: Any = thread.selection.device
+        if not (type(x1) is Array and x1._owner is device and tracing.trace is None):
             return general(x1, x2)
-        first: Any = type(x1)
-        second: Any = type(x2)
-        a, b = x1, x2
-        if first is Array and x1._owner is device:
-            first, a = x1._type, x1._data
-        elif first is int and not INT64_MIN <= x1 <= INT64_MAX:
+        if type(x2) is Array and x2._owner is device:
+            plan, second = device._plans.get((body, x1._type, x2._type)), x2._data
+        elif type(x2) is float or (type(x2) is int and INT64_MIN <= x2 <= INT64_MAX):
+            plan, second = device._plans.get((body, x1._type, type(x2))), x2
+        else:
+            plan = None
+        if plan is None or plan.only_type is None:
             return general(x1, x2)
-        if second is Array and x2._owner is device:
-            second, b = x2._type, x2._data
-        elif second is int and not INT64_MIN <= x2 <= INT64_MAX:
-            return general(x1, x2)
-        # No plan is keyed by a class other than a Python scalar's, so anything else misses.
-        plan = device._plans.get((body, first, second))
-        return general(x1, x2) if plan is None else plan.finish(plan.run(a, b))
+        result = _new(Array)  # `plan.finish`, without the price of a call
+        (result._data,) = plan.run(x1._data, second)
+        result._type = plan.only_type
+        result._owner = device
+        return result
 
     return cast(Function, call)

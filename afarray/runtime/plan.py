@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from afarray.core.array import Array
 from afarray.core.dtypes import DType
 from afarray.core.graph import Atom, Graph, Literal, Node, Variable
 from afarray.core.pytree import Structure
-from afarray.core.quiet import quiet
 from afarray.core.script import Script
 from afarray.core.types import ArrayType
 from afarray.core.value import Constant
@@ -120,11 +117,7 @@ def _routed(script: Script, route: Route) -> str:
     if route.dtype is None:
         return operand
     # NumPy's own constructor refuses a Python integer that the dtype cannot hold.
-    return script.call(_cast, script.constant(route.dtype.type), operand)
-
-
-def _cast(scalar_type: type[np.generic], value: Any) -> np.generic:
-    return quiet().run(scalar_type, value)
+    return script.call(*script.quietly(route.dtype.type, operand))
 
 
 def _input_for(key: Any, device: Device) -> Variable:

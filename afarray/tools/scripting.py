@@ -14,15 +14,14 @@ from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import FLOAT32, FLOAT64, UINT64, DType, as_dtype, real_dtype
 from afarray.core.errors import TracerError
 from afarray.core.trace import tracing
-from afarray.core.types import Shape
+from afarray.core.types import ArrayType, Shape, array_type
 from afarray.dispatch.active import active_device
 from afarray.numpy import creation, elementwise
-from afarray.numpy.arguments import DTypeLike, as_shape
+from afarray.numpy.arguments import DTypeLike, as_shape, chosen_dtype
 from afarray.ops import elementwise as ops
 from afarray.ops.movement import iota
 from afarray.runtime.bind import apply, broadcast, convert, reshape
 from afarray.runtime.eager import staged
-from afarray.runtime.transfer import from_host
 
 
 class _Generators(threading.local):
@@ -53,26 +52,34 @@ def randu(*shape: Any, dtype: DTypeLike = FLOAT32) -> Array:
 
     Each thread has its own generator. One seed may give other values on another backend.
     """
-    return _draw(_as_shape(shape), as_dtype(dtype), normal=False)
+    return _draw(_type_of(shape, dtype), normal=False)
 
 
 def randn(*shape: Any, dtype: DTypeLike = FLOAT32) -> Array:
     """Draw from the standard normal distribution, with the generator of `randu`."""
     if as_dtype(dtype).kind not in "fc":
         raise TypeError(f"randn draws floating-point numbers, not {as_dtype(dtype)}")
-    return _draw(_as_shape(shape), as_dtype(dtype), normal=True)
+    return _draw(_type_of(shape, dtype), normal=True)
 
 
 def constant(value: ArrayLike, *shape: Any, dtype: DTypeLike = FLOAT32) -> Array:
     """Return an array filled with a value."""
-    return creation.full(_as_shape(shape), value, dtype)
+    return _constant(value, _type_of(shape, dtype))
 
 
-def _as_shape(shape: tuple[Any, ...]) -> Shape:
-    return as_shape(shape[0] if len(shape) == 1 else shape)
+@staged("value", keep_weak=True)
+def _constant(value: ArrayLike, type_: ArrayType) -> Array:
+    return creation.full(type_.shape, value, type_.dtype)
 
 
-def _draw(shape: Shape, dtype: DType, normal: bool) -> Array:
+def _type_of(shape: tuple[Any, ...], dtype: DTypeLike) -> ArrayType:
+    if len(shape) == 1 and type(shape[0]) is int and shape[0] >= 0 and dtype is FLOAT32:
+        return array_type(shape, dtype)  # the commonest call, which needs no checking
+    return array_type(as_shape(shape[0] if len(shape) == 1 else shape), chosen_dtype(dtype))
+
+
+def _draw(type_: ArrayType, normal: bool) -> Array:
+    shape, dtype = type_.shape, type_.dtype
     if tracing.trace is not None:
         raise TracerError(
             f"randu and randn keep state, so {tracing.trace.name} would repeat one draw for ever; "
@@ -82,9 +89,10 @@ def _draw(shape: Shape, dtype: DType, normal: bool) -> Array:
     if generator is None:
         generator = _thread.generator = np.random.Generator(np.random.SFC64())
     device = active_device()
+    device._require(dtype)
     if device.capabilities.host_memory and dtype in (FLOAT32, FLOAT64):
         draw = generator.standard_normal if normal else generator.random
-        return from_host(np.asarray(draw(shape, dtype)), device)
+        return Array._make(type_, device._driver.upload(draw(shape, dtype)), device)
     return _from_key(np.uint64(generator.bit_generator.random_raw()), shape, dtype, normal)
 
 

@@ -61,7 +61,7 @@ class CpuDevice(KernelDevice):
         }
 
     def upload(self, host: np.ndarray) -> np.ndarray:
-        return np.array(host, order="C")
+        return np.asarray(host).copy()
 
     def download(self, buffer: Any, type: ArrayType) -> np.ndarray:
         return np.asarray(buffer)

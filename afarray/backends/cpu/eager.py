@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Callable
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,6 @@ from afarray.backend_api import (
     control_rule,
     last_uses,
     missing_operation,
-    quiet,
 )
 
 from .rules import RULES
@@ -63,12 +63,16 @@ def numpy_executable(graph: Graph) -> Executable:
             operands = [expanded(atom, np.broadcast_to) for atom in node.inputs]
         if kind == "broadcast" or (kind == "convert" and _keeps_dtype(node)):
             results = operands
+        elif kind == "reshape":
+            results = [script.call(methodcaller("reshape", node.params["shape"]), *operands)]
         elif several := control_rule(node, numpy_executable):
             results = script.call_many(len(node.outputs), several, *operands)
         elif len(node.outputs) == 1:
-            results = [script.call(rule_for(node), *operands)]
+            results = [script.call(*script.quietly(rule_for(node), *operands))]
         else:
-            results = script.call_many(len(node.outputs), rule_for(node), *operands)
+            results = script.call_many(
+                len(node.outputs), *script.quietly(rule_for(node), *operands)
+            )
         for variable, result in zip(node.outputs, results, strict=True):
             names[variable] = result
             holders[result] += 1
@@ -76,16 +80,12 @@ def numpy_executable(graph: Graph) -> Executable:
             holders[names[variable]] -= 1
             script.release([] if holders[names[variable]] else [names[variable]])
 
-    run = script.finish([expanded(atom, _filled) for atom in graph.outputs])
+    return script.finish([expanded(atom, _filled) for atom in graph.outputs], _out_of_memory)
 
-    def run_quietly(*inputs: Any) -> Any:
-        try:
-            return quiet().run(run, *inputs)
-        except MemoryError as error:
-            message = f"the host is out of memory: {error}. Delete arrays, or use smaller ones"
-            raise OutOfMemoryError(ErrorCode.NO_MEMORY, message) from None
 
-    return run_quietly
+def _out_of_memory(error: MemoryError) -> OutOfMemoryError:
+    message = f"the host is out of memory: {error}. Delete arrays, or use smaller ones"
+    return OutOfMemoryError(ErrorCode.NO_MEMORY, message)
 
 
 def _keeps_dtype(node: Node) -> bool:

@@ -156,7 +156,6 @@ RULES: dict[str, Callable[..., Any]] = {
     "convert": lambda x, *, dtype, weak: x.astype(dtype),
     "bitcast": lambda x, *, dtype: x.view(dtype),
     "iota": lambda *, size, dtype: np.arange(size, dtype=dtype),
-    "reshape": lambda x, *, shape: x.reshape(shape),
     "transpose": lambda x, *, axes: x.transpose(axes),
     "concat": lambda *pieces, axis: np.concatenate(pieces, axis),
     "slice": lambda x, *starts, shape, steps: x[_window(x, starts, shape, steps)],
