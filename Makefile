@@ -28,7 +28,7 @@ lint: $(call extras,lint)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: $(call extras,opencl $(GPU_EXTRA))
+benchmark: $(call extras,opencl measure $(GPU_EXTRA))
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.run $(ARGS)
 
 $(BIN)/pip:
