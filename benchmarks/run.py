@@ -146,7 +146,8 @@ def report(kind: str, chosen: list[str], everyone: list[Runner], output: Path) -
         if programs:
             everything |= (results := time_all(programs, kind, everyone))
             present = [name for name in names if any(name in row for row in results.values())]
-            yield f"### {title}, in milliseconds\n\n{compared(steady(results), present, 1e-3, mean=True)}"
+            table = compared(steady(results), present, 1e-3, mean=True)
+            yield f"### {title}, in milliseconds\n\n{table}"
     for name, row in everything.items():
         wrong = [peer for peer, timing in row.items() if differs(row[ours.name], timing)]
         if wrong:
@@ -194,7 +195,7 @@ def report(kind: str, chosen: list[str], everyone: list[Runner], output: Path) -
         table = compared(small, list(small["x + x"]), 1e-6, mean=False)
         yield f"### Small float32 calls, in microseconds\n\n{table}"
         whole, numpy = map(overheads.import_seconds, ("afarray.numpy", "numpy"))
-        yield f"`import afarray.numpy` takes {whole * 1e3:.0f} ms, {whole / numpy:.2f} times `import numpy`."
+        yield f"`import afarray.numpy` takes {whole / numpy:.2f} times as long as `import numpy`."
 
 
 def main() -> int:

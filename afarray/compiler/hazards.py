@@ -20,9 +20,11 @@ def early_reads(graph: Graph) -> dict[Node, list[Node]]:
                 writers[atom] = [(node, atom.type.size)]
 
     found: dict[Node, list[Node]] = {}
+    passed: set[Node] = set()  # a view may still be read after its array's writer
     for node in graph.nodes:
+        passed.add(node)
         for writer, size in (pair for atom in node.inputs for pair in writers.get(atom, ())):
-            if writer is node:
+            if writer in passed:
                 continue
             if not is_fusable(node) or node.output.type.size * _SMALL_PART <= max(
                 size, _SMALL_PART

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from afarray.compiler.hazards import reads_own_window
+from afarray.compiler.lower import is_fusable
 from afarray.compiler.simplify import Simplifier
 from afarray.core.graph import Atom, Graph, Literal, Node, Variable, replay, rewrite, with_outputs
 from afarray.core.primitive import Primitive
@@ -131,12 +133,11 @@ def _alternate(body: Graph, carries: int) -> tuple[Graph, list[int]]:
     while it reads the newer. Return the new body, and the carries whose spares follow the others.
     """
     inputs, nodes, outputs, spares = list(body.inputs), list(body.nodes), list(body.outputs), []
-    uses = count_uses(body)
     for number, chain in update_chains(body, carries).items():
         before, first = body.inputs[1 + number], chain[0]
         fixed = all(isinstance(start, Literal) for node in chain for start in node.inputs[2:])
         written = sum(node.inputs[1].type.size for node in chain)
-        if fixed and uses[before] > 1 and written * _LARGE_WINDOW > before.type.size:
+        if fixed and written * _LARGE_WINDOW > before.type.size and _shifts(body, before, chain):
             inputs.append(Variable(before.type))
             outputs.append(before)
             spares.append(number)
@@ -145,3 +146,12 @@ def _alternate(body: Graph, carries: int) -> tuple[Graph, list[int]]:
             )
             nodes[nodes.index(first)] = redirected
     return Graph(tuple(inputs), tuple(nodes), tuple(outputs)), spares
+
+
+def _shifts(body: Graph, before: Atom, chain: list[Node]) -> bool:
+    """Tell whether some update computes a position from the old values of other positions."""
+    moved = {before}
+    for node in body.nodes:
+        if is_fusable(node) and not moved.isdisjoint(node.inputs):
+            moved.update(() if reads_own_window(node, chain[0]) else node.outputs)
+    return any(update.inputs[1] in moved for update in chain)

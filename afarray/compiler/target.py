@@ -80,7 +80,7 @@ UNROLLED_COPIES = 64
 STATE_PER_POINT = 16  # elements of one carry that a point of a loop keeps in registers
 NESTED_REDUCTION = 64  # the longest reduction that one lane runs inside another loop
 SMALL_ROW = 8192  # a row this short may be a single group's work even when rows are few
-SMALL_PRODUCT = 512  # multiplications below which a matrix product is fused, not called
+SMALL_PRODUCT = 2**14  # multiplications below which a matrix product is fused, not called
 SMALL_PRODUCT_RESULT = 256  # a long product with so few results is a split reduction
 
 VALUES_PER_PRIVATE_PLACE = 8  # below this, combining the copies costs more than it saves
