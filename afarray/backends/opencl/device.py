@@ -46,14 +46,6 @@ _LIBRARY_CALLS: dict[str, Callable[..., Callable[..., Sequence[Block]]]] = {
 }
 
 
-class Function:
-    """A built kernel. Its arguments are state, so only one thread at a time may start it."""
-
-    def __init__(self, kernel: cl.Kernel) -> None:
-        self.kernel = kernel
-        self.lock = threading.Lock()
-
-
 class OpenClDevice(QueueDevice):
     driver_errors = (cl.Error,)
 
@@ -77,6 +69,8 @@ class OpenClDevice(QueueDevice):
         self._handle = handle
         self._context = cl.Context([handle])
         self.queue = cl.CommandQueue(self._context)
+        # A kernel's arguments are state, and NVIDIA's driver crashes if threads race on a queue.
+        self._lock = threading.RLock()
         self._options = ["-w"]
         if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
@@ -90,9 +84,10 @@ class OpenClDevice(QueueDevice):
         try:
             buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size)
             # Drivers allocate on first use, which would be too late to free the pool and retry.
-            cl.enqueue_migrate_mem_objects(
-                self.queue, [buffer], flags=cl.mem_migration_flags.CONTENT_UNDEFINED
-            )
+            with self._lock:
+                cl.enqueue_migrate_mem_objects(
+                    self.queue, [buffer], flags=cl.mem_migration_flags.CONTENT_UNDEFINED
+                )
         except cl.Error as error:
             if isinstance(error, cl.MemoryError) or error.code == cl.status_code.OUT_OF_RESOURCES:
                 raise MemoryError from None
@@ -100,13 +95,16 @@ class OpenClDevice(QueueDevice):
         return buffer
 
     def write(self, memory: cl.Buffer, host: np.ndarray) -> None:
-        cl.enqueue_copy(self.queue, memory, host, is_blocking=True)
+        with self._lock:
+            cl.enqueue_copy(self.queue, memory, host, is_blocking=True)
 
     def read(self, memory: cl.Buffer, host: np.ndarray) -> None:
-        cl.enqueue_copy(self.queue, host, memory, is_blocking=True)
+        with self._lock:
+            cl.enqueue_copy(self.queue, host, memory, is_blocking=True)
 
     def wait(self) -> None:
-        self.queue.finish()
+        with self._lock:
+            self.queue.finish()
 
     def compile_source(self, source: str) -> cl._Program:
         """Build a program, from the disk cache if it is there."""
@@ -131,24 +129,24 @@ class OpenClDevice(QueueDevice):
         program._build(options=" ".join(self._options).encode(), devices=[self._handle])
         return program
 
-    def build(self, source: str) -> Function:
+    def build(self, source: str) -> cl.Kernel:
         with self.driver():
-            return Function(cl.Kernel(self.compile_source(source), "af_kernel"))
+            return cl.Kernel(self.compile_source(source), "af_kernel")
 
-    def launcher(self, function: Function, kernel: RenderedKernel) -> Callable[..., None]:
+    def launcher(self, function: cl.Kernel, kernel: RenderedKernel) -> Callable[..., None]:
         shape = (kernel.groups * kernel.group_size,), (kernel.group_size,)
         return self.starter(function, *shape, kernel.values)
 
     def starter(
         self,
-        function: Function,
+        function: cl.Kernel,
         threads: Sequence[int],
         group: Sequence[int],
         values: Sequence[Any],
     ) -> Callable[..., None]:
         """Return a function that starts a kernel on its buffers, followed by `values`."""
-        kernel, lock, queue = function.kernel, function.lock, self.queue
-        set_argument, packed = kernel.set_arg, [value.tobytes() for value in values]
+        lock, queue = self._lock, self.queue
+        set_argument, packed = function.set_arg, [value.tobytes() for value in values]
 
         def launch(*buffers: Any) -> None:
             if self.forked:
@@ -158,7 +156,7 @@ class OpenClDevice(QueueDevice):
                 with lock:
                     for position, argument in enumerate(arguments):
                         set_argument(position, argument)
-                    cl.enqueue_nd_range_kernel(queue, kernel, threads, group)
+                    cl.enqueue_nd_range_kernel(queue, function, threads, group)
             except cl.Error as error:
                 raise self.failure(error) from error
 
