@@ -26,7 +26,7 @@ from .blas import Blas
 from .library import cupy_call
 
 _NO_MEMORY, _NO_DEVICE = 2, 100  # CUDA's error codes
-_DLPACK_CUDA = 2
+_DLPACK_HOST, _DLPACK_CUDA = 1, 2
 _STREAM = cupy.cuda.Stream.null
 
 
@@ -140,10 +140,7 @@ class CudaDevice(QueueDevice):
         return _DLPACK_CUDA, self.number
 
     def export_dlpack(self, buffer: Block, type: ArrayType) -> Any:
-        with self.driver():
-            copy = self.as_cupy(buffer, type).copy()
-            self.wait()
-        return copy
+        return _Export(self, buffer, type)
 
     def import_dlpack(self, source: Any) -> tuple[Block, ArrayType] | None:
         if tuple(source.__dlpack_device__()) != self.dlpack_device():
@@ -153,3 +150,23 @@ class CudaDevice(QueueDevice):
             block = self.from_cupy(array)
             self.wait()  # the producer may change its array once we return
         return block, array_type(array.shape, array.dtype)
+
+
+class _Export:
+    """Gives a DLPack consumer a copy of its own, on the GPU or, if it asks, on the host."""
+
+    def __init__(self, device: CudaDevice, buffer: Block, type: ArrayType) -> None:
+        self._device, self._buffer, self._type = device, buffer, type
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._device.dlpack_device()
+
+    def __dlpack__(self, *, dl_device: tuple[int, int] | None = None, **options: Any) -> Any:
+        device = self._device
+        if dl_device is not None and dl_device[0] == _DLPACK_HOST:
+            copy = device.download(self._buffer, self._type)
+        else:
+            with device.driver():
+                copy = device.as_cupy(self._buffer, self._type).copy()
+                device.wait()
+        return copy.__dlpack__(dl_device=dl_device, **options)
