@@ -204,7 +204,8 @@ def test_ufunc_methods(name):
     assert (ours.nin, ours.nout, ours.identity) == (theirs.nin, theirs.nout, theirs.identity)
     mask = sample(3, "bool", seed=3)
     programs = [
-        lambda f, x: (f.reduce(x), f.reduce(x, -1, keepdims=True), f.reduce(x[:1])),
+        # With AVX-512, NumPy reduces power and arctan2 wrongly along a contiguous axis.
+        lambda f, x: (f.reduce(x), f.reduce(x.T, -1, keepdims=True), f.reduce(x[:1])),
         lambda f, x: f.reduce(x, None),
         lambda f, x: f.reduce(x[:0]),
         lambda f, x: f.reduce(x, initial=1, where=mask),
