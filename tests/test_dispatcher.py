@@ -144,6 +144,7 @@ def test_dlpack_stays_on_the_gpu(need):
         x = xp.arange(4.0)
         theirs = cupy.from_dlpack(x)
         theirs += 1
+        assert x.__dlpack__(copy=True) is not None
         assert (x.tolist(), xp.from_dlpack(theirs).tolist()) == ([0, 1, 2, 3], [1, 2, 3, 4])
 
 

@@ -164,9 +164,10 @@ class _Export:
     def __dlpack__(self, *, dl_device: tuple[int, int] | None = None, **options: Any) -> Any:
         device = self._device
         if dl_device is not None and dl_device[0] == _DLPACK_HOST:
-            copy = device.download(self._buffer, self._type)
-        else:
-            with device.driver():
-                copy = device.as_cupy(self._buffer, self._type).copy()
-                device.wait()
+            host = device.download(self._buffer, self._type)
+            return host.__dlpack__(dl_device=dl_device, **options)
+        with device.driver():
+            copy = device.as_cupy(self._buffer, self._type).copy()
+            device.wait()
+        options["copy"] = None  # it is one already, and CuPy refuses True
         return copy.__dlpack__(dl_device=dl_device, **options)

@@ -69,7 +69,7 @@ class OpenClDevice(QueueDevice):
         self._handle = handle
         self._context = cl.Context([handle])
         self.queue = cl.CommandQueue(self._context)
-        # A kernel's arguments are state, and NVIDIA's driver crashes if threads race on a queue.
+        # A kernel's arguments are state, and NVIDIA's driver crashes if a migration races a copy.
         self._lock = threading.RLock()
         self._options = ["-w"]
         if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
