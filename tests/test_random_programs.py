@@ -80,7 +80,7 @@ class Step:
 
     def arithmetic(self, x):
         y = self.pick(x.shape)
-        choices = [x + y, x - 2 * y, x * y + 1 if self.exact else xp.sin(x) * xp.tanh(y)]
+        choices = [x + y, x - 2 * y, x * y + 1 if self.exact else xp.asinh(x) * xp.tanh(y)]
         choices.append(xp.where(self.counter(3) > 1, x, y))
         if self.exact:
             choices += [xp.where(x > y, self.pick(x.shape), x), (x * x + y) % 11 - x // 3]
@@ -153,6 +153,14 @@ class Step:
         starts = [self.counter(n) for n in x.shape]
         return self.r.choice([part, lax.dynamic_update_slice(x, part + self.pick(sizes), starts)])
 
+    def row(self, x):
+        if not x.ndim:
+            return x
+        new = self.r.choice(
+            [self.pick(x.shape[1:]), x[self.counter(len(x))] + self.pick(x.shape[1:])]
+        )
+        return lax.dynamic_update_index_in_dim(x, new, self.counter(len(x)), 0)
+
     def body(self, name, given, shapes, counters=()):
         """Run a nested block, and return values of the wanted shapes."""
         place = f"{self.place}/{name}"
@@ -165,13 +173,15 @@ class Step:
             step = Step(f"{place}.result{number}", values, counters)
             own = given[number] if number < len(given) else step.pick()
             own = fit(r, own, shape)
-            choices = [step.pick(shape), own + step.pick(shape), step.update(own), step.update(own)]
+            choices = [step.pick(shape), own + step.pick(shape), step.update(own), step.row(own)]
             choices += [step.update(step.update(own)), fit(r, r.choice(given), shape)]
             results.append(r.choice(choices))
         return results
 
     def state(self, x):
-        others = self.r.choices([None, x.shape, x.shape[1:], ()], k=self.r.randint(0, 2))
+        others = self.r.choices(
+            [None, x.shape, x.shape[1:], (4, *x.shape[:2]), ()], k=self.r.randint(0, 2)
+        )
         first = [x, *map(self.pick, others)]
         return first, [y.shape for y in first]
 
@@ -240,7 +250,7 @@ def draw(seed):
         return [values[-1], *Random(seed).choices(values, k=seed % 4)]
 
     def loss(arrays, counter):
-        return sum(xp.sin(x).mean() for x in program(arrays, counter))
+        return sum(xp.asinh(x).mean() for x in program(arrays, counter))
 
     return af.value_and_grad(loss) if is_gradient else program, (arrays, np.int64(r.randint(0, 3)))
 
