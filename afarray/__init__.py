@@ -26,6 +26,7 @@ from afarray.dispatch.registry import (
 )
 from afarray.numpy import dot
 from afarray.numpy.indexing import item_assignment
+from afarray.runtime.deferred import fusion
 from afarray.runtime.memory import device_gc, memory_info
 from afarray.runtime.transfer import (
     block_until_ready,
@@ -66,6 +67,7 @@ __all__ = [
     "dot",
     "eval_shape",
     "explain",
+    "fusion",
     "get_active_backend",
     "get_available_backends",
     "get_backend_count",

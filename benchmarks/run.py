@@ -22,9 +22,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import afarray as af
-from benchmarks import chart, overheads
+from benchmarks import chart, overheads, undecorated
 from benchmarks.programs import PROGRAMS
-from benchmarks.runners import Runner, runners
+from benchmarks.runners import Runner, runners, unchanged
 from benchmarks.workloads import WORKLOADS, Workload
 
 BUDGET_SECONDS = 0.4
@@ -56,6 +56,8 @@ def measure(runner: Runner, function: Any, inputs: Any) -> Timing:
             runner.get(x.reshape(-1)[:: np.prod(x.shape, dtype=int) // 4099 + 1]) for x in results
         ]
         del results
+        for _ in range(runner.warm_up):
+            seconds()
         times = [seconds()]
         while len(times) < 3 or (sum(times) < BUDGET_SECONDS and len(times) < 200):
             times.append(seconds())
@@ -190,7 +192,20 @@ def report(kind: str, chosen: list[str], everyone: list[Runner], output: Path) -
     header = ["", "of that bandwidth", "time over a tenth's", "cold first call, ms", "JAX's"]
     yield f"### Bandwidth, growth and first calls of {ours.name}\n\n{markdown(header, rows)}"
 
+    plain = {name: row for name, row in main.items() if WORKLOADS[name].plain}
+    baseline = next((name for name in names if name in ("NumPy", "CuPy")), None)
+    if plain and baseline:
+        bare = ours._replace(name="no jit", compile=unchanged, warm_up=undecorated.WARM_UP_CALLS)
+        results = time_all({name: WORKLOADS[name] for name in plain}, kind, [bare])
+        for name, row in results.items():
+            row[baseline] = plain[name][baseline]
+            if differs(*row.values()):
+                yield f"RESULTS DIFFER: {name} with no jit"
+        table = compared(steady(results), [bare.name, baseline], 1e-3, mean=True)
+        yield f"### With no decorator, in milliseconds\n\n{table}"
     if not chosen:
+        if kind == "cpu":
+            yield markdown(["Script on the CPU", "Result"], undecorated.scripts())
         small = overheads.small_calls(everyone)
         table = compared(small, list(small["x + x"]), 1e-6, mean=False)
         yield f"### Small float32 calls, in microseconds\n\n{table}"

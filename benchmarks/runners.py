@@ -28,6 +28,7 @@ class Runner(NamedTuple):
     get: Callable[[Any], Any] = np.asarray
     plain_only: bool = False  # it has the `numpy` namespace and nothing more
     device: af.Device | None = None
+    warm_up: int = 0  # further calls before the timed ones
 
 
 def runners(on_gpu: bool) -> list[Runner]:

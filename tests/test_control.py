@@ -324,3 +324,14 @@ def test_slices_top_k_map_and_associative_scan(backend):
     )
     for result, wanted in zip(program(x, 1), expected, strict=True):
         assert_same(result, wanted)
+
+
+def test_a_loop_stays_out_of_one_kernel_if_points_would_share_its_rows(backend):
+    def body(i, state):
+        total, rows = state
+        return total + rows[i, :3, None], lax.dynamic_update_index_in_dim(
+            rows, xp.full(8, i + 100), i, 0
+        )
+
+    total, _ = lax.fori_loop(0, 4, body, (xp.zeros((3, 5), int), xp.ones((4, 8), int)))
+    assert_same(total, np.full((3, 5), 4))

@@ -351,7 +351,7 @@ MISTAKES = [
 def test_errors_point_at_the_line_and_name_the_cure(call, cure):
     with pytest.raises(TypeError, match=rf"test_transforms.py:\d+: .*{cure}"):
         call()
-    assert type(xp.ones(1) + 1) is af.Array
+    assert (xp.ones(1) + 1).tolist() == [2]
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
 
+from afarray.compiler import target as limits
 from afarray.compiler.expressions import REDUCTION_OPS, Expr, turns
 from afarray.compiler.indices import Indices
 from afarray.compiler.program import Buffer, Copy, Kernel, LibraryCall, Nested, Program, Step, Store
+from afarray.compiler.target import Target
 from afarray.core.graph import Graph, Variable
 from afarray.core.types import ArrayType
 from afarray.ops import control
@@ -25,10 +28,12 @@ class BufferPlan:
         inputs: list[Buffer],
         outputs: list[tuple[Buffer, ArrayType]],
         indices: Indices,
+        target: Target,
         compile_nested: CompileNested,
     ) -> None:
         self.program = Program(inputs, [], outputs)
         self._indices = indices
+        self._target = target
         self._compile = compile_nested
         self._merged: dict[Buffer, Buffer] = {}
         self._borrowed = {buffer for buffer in inputs if not buffer.donated}
@@ -72,6 +77,8 @@ class BufferPlan:
             again = any(later.source is copy.source for later in copies[number + 1 :])
             if self._dies(copy.source, position) and not again and _can_overwrite(step, copy):
                 self._merged[copy.destination] = self._final(copy.source)
+            elif self._is_mostly_covered(copy):
+                self._copy_border(self._final(copy.source), copy.destination, copy.covered)
             else:
                 self._copy(self._final(copy.source), copy.destination)
         if isinstance(step, Nested):
@@ -82,6 +89,32 @@ class BufferPlan:
         elif self._merged:
             step = self._renamed(step)
         self.program.steps.append(step)
+
+    def _is_mostly_covered(self, copy: Copy) -> bool:
+        covered = math.prod(map(len, copy.covered))
+        enough = covered > self._target.tuning.launch_work * len(copy.covered) // limits.LOAD_COST
+        return enough and 2 * covered > copy.source.type.size and not self._target.generic
+
+    def _copy_border(self, source: Buffer, destination: Buffer, covered: Sequence[range]) -> None:
+        """Copy the slabs before and after the covered block, along each axis in turn."""
+        indices, shape = self._indices, destination.type.shape
+        for axis, inside in enumerate(covered):
+            slabs: dict[int, list[int]] = {}
+            for slab in filter(None, (range(inside.start), range(inside.stop, shape[axis]))):
+                slabs.setdefault(len(slab), []).append(slab.start)
+            for thickness, starts in slabs.items():
+                loops, index = indices.nest((*shape[:axis], thickness, *shape[axis + 1 :]))
+                stores = []
+                for start in starts:
+                    moved = (
+                        *index[:axis],
+                        indices.linear([(index[axis], 1)], start),
+                        *index[axis + 1 :],
+                    )
+                    address = indices.address(moved, shape)
+                    value = indices.make("load", [address], source.type.dtype, source)
+                    stores.append(Store(destination, address, value, loops[-1] if loops else None))
+                self.program.steps.append(Kernel(loops, len(loops), stores))
 
     def _copy(self, source: Buffer, destination: Buffer) -> Buffer:
         if not source.type.size:

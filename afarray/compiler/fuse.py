@@ -312,25 +312,31 @@ class Fusion:
     def _is_broadcast(self, atom: Atom) -> bool:
         return atom in self._producers and self._producers[atom].primitive is movement.broadcast
 
-    def _start_as(self, atom: Atom, buffer: Buffer, level: int) -> None:
+    def _start_as(
+        self, atom: Atom, buffer: Buffer, level: int, covered: tuple[range, ...] = ()
+    ) -> None:
         """Have a buffer hold a value when the next kernel of this level begins to change it."""
         if self._is_broadcast(atom):  # filling costs less than copying, and shares nothing
             self._write(atom, buffer, level + 1, ())
         else:
-            self._levels[level].append(Copy(self._in_memory(atom, level), buffer))
+            self._levels[level].append(Copy(self._in_memory(atom, level), buffer, covered))
 
     def _replace_part(self, node: Node, level: int) -> None:
         lowering, (x, values, *where) = self.lowering, node.inputs
         whole, buffer = x.type.shape, self._buffer(node.output)
         loops, index = lowering.nest(values.type.shape)
-        self._start_as(x, buffer, level)
-        draft = self._new_draft(level, loops)
-        self._overwrites[node] = level, draft
+        covered: tuple[range, ...] = ()
         if node.primitive is indexing.update:
             steps = node.params["steps"]
             place = lowering.window_index(whole, tuple(where), values.type.shape, steps, index)
+            if set(steps) == {1}:  # wherever within its range the window turns out to start
+                sides = zip(place, values.type.shape, strict=True)
+                covered = tuple(range(p.high - count + 1, p.low + count) for p, count in sides)
         else:
             place = lowering.indirect_index(whole, where, index)
+        self._start_as(x, buffer, level, covered)
+        draft = self._new_draft(level, loops)
+        self._overwrites[node] = level, draft
         value = lowering.element(values, index)
         store = Store(buffer, lowering.address(place, whole), value, draft.innermost)
         if node.primitive is indexing.scatter:

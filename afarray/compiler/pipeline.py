@@ -22,7 +22,7 @@ def compile_graph(graph: Graph, target: Target) -> Program:
         graph = decomposer.finish(inputs, replay(tidy_loops(graph), inputs, decomposer.add))
         fusion = Fusion(graph, Choices(target, decomposer.estimates))
         plan = BufferPlan(
-            fusion.steps(), fusion.inputs, fusion.outputs, fusion.lowering, compile_for
+            fusion.steps(), fusion.inputs, fusion.outputs, fusion.lowering, target, compile_for
         )
         if own_outputs:
             plan.own_outputs()

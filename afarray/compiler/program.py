@@ -106,6 +106,7 @@ class Copy:
 
     source: Buffer
     destination: Buffer
+    covered: tuple[range, ...] = ()  # a block that the kernel is sure to replace
 
 
 @dataclass(eq=False)

@@ -157,8 +157,12 @@ class Recurrence:
         if variable in self._constants:
             return lowering.element(self._constants[variable], index)
         if variable in self._arrays:
-            if self._outside and index[1 : 1 + len(self._lead)] != self._point:
-                raise _Refused
+            own = slice(1, 1 + len(self._lead))
+            if self._outside and (variable.type.shape[own], index[own]) != (
+                self._lead,
+                self._point,
+            ):
+                raise _Refused  # other points write this element
             # The second argument keeps the load inside the loop, which changes what it finds.
             args = [lowering.address(index, variable.type.shape), self._turn]
             return lowering.make("load", args, element.dtype, self._arrays[variable])

@@ -42,6 +42,8 @@ class Array(Methods):
     _data: Any  # the owner's buffer
     _owner: Any  # a Device; the subclasses in core.value hold other things
 
+    _is_placed = True  # it has, or will have, a buffer on a device
+
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise TypeError("make an Array with afarray.numpy.asarray or another creation function")
 
@@ -99,6 +101,10 @@ class Array(Methods):
         if type(self) is Array:
             self._owner._driver.synchronize()
         return self
+
+    def _peek(self) -> Any:
+        """Return `_data`, or what stands for it if it has yet to be computed."""
+        return self._data
 
     def _to_host(self) -> np.ndarray:
         return self._owner._driver.download(self._data, self._type)

@@ -27,6 +27,7 @@ class Constant(Array):
     """
 
     __slots__ = ()
+    _is_placed = False
 
     @property
     def device(self) -> Device:
@@ -40,6 +41,7 @@ class Tracer(Array):
     """An array inside a transformation. `_owner` is its trace; `_data` is the trace's."""
 
     __slots__ = ()
+    _is_placed = False
 
     @property
     def device(self) -> Device:
@@ -75,6 +77,7 @@ class Donated(Array):
     """What an Array turns into once a jitted function has been given its buffer."""
 
     __slots__ = ()
+    _is_placed = False
 
     def _to_host(self) -> NoReturn:
         raise RuntimeError(

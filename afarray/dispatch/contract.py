@@ -52,6 +52,8 @@ class BackendDevice(ABC):
 
     name: str = "device"
     capabilities: Capabilities = Capabilities()
+    # Whether large calls outside `jit` should be gathered and given to `compile` together.
+    fuses: bool = False
     versions: Mapping[str, str] = MappingProxyType({})
 
     @abstractmethod

@@ -96,7 +96,7 @@ def _asarray(a: ArrayLike, dtype: DTypeLike, copy: bool | None) -> Array:
     target = None if dtype is None else chosen_dtype(dtype)
     if isinstance(a, Array) and not (isinstance(a, Constant) and tracing.trace is None):
         if (target is None or target == a.dtype) and not a.weak_type:
-            if type(a) is Array:
+            if a._is_placed:
                 check_owner(a._owner, None)
             return copying.copy(a) if copy else a
         if copy is False:

@@ -358,7 +358,7 @@ def _has_negative(exponent: ArrayLike) -> bool:
     if isinstance(known, Constant):
         return bool((np.asarray(known) < 0).any())
     with using_trace(None):
-        return type(known) is Array and known.dtype.kind == "i" and bool((known < 0).any())
+        return known._is_placed and known.dtype.kind == "i" and bool((known < 0).any())
 
 
 @binary

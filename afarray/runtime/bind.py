@@ -16,6 +16,7 @@ from afarray.core.trace import tracing
 from afarray.core.types import Shape, array_type
 from afarray.core.value import Constant
 from afarray.ops import control, elementwise, movement
+from afarray.runtime.deferred import run_or_defer
 from afarray.runtime.operands import inspect_operands
 from afarray.runtime.plan import make_plan
 
@@ -40,7 +41,7 @@ def bind(
             optimise=primitive is control.call,
         ),
     )
-    return plan.finish(plan.run(*data))
+    return run_or_defer(plan, data)
 
 
 def apply(primitive: Primitive, *operands: Array, **params: Any) -> Array:

@@ -18,6 +18,7 @@ from afarray.core.dtypes import UINT64
 from afarray.core.trace import tracing
 from afarray.dispatch.active import check_owner, thread
 from afarray.runtime.bind import convert
+from afarray.runtime.deferred import run_or_defer
 from afarray.runtime.operands import INT64_MAX, INT64_MIN, as_operand, freeze, inspect_operands
 from afarray.runtime.plan import make_plan
 
@@ -71,11 +72,11 @@ class _Staged:
         plan = device._plans.obtain(
             key, lambda: make_plan(trace, keys, device, self.body.__name__, optimise=False)
         )
-        return plan.finish(plan.run(*data))
+        return run_or_defer(plan, data)
 
     def _checked(self, value: Any) -> Array:
         operand = as_operand(value)
-        if type(operand) is Array:
+        if operand._is_placed:
             check_owner(operand._owner, None)
         return operand if self.keep_weak else _strong(operand)
 
@@ -118,7 +119,9 @@ def staged(*operand_names: str, keep_weak: bool = False) -> Callable[[Function],
                 else:
                     return function.call(args, kwargs)
             plan = device._plans.get((*key, tuple(kwargs)) if kwargs else tuple(key))
-            return function.call(args, kwargs) if plan is None else plan.finish(plan.run(*data))
+            if plan is None:
+                return function.call(args, kwargs)
+            return run_or_defer(plan, data) if plan.large else plan.finish(plan.run(*data))
 
         return cast(Function, call)
 
@@ -126,7 +129,8 @@ def staged(*operand_names: str, keep_weak: bool = False) -> Callable[[Function],
 
 
 def _strong(x: Array) -> Array:
-    unsigned = type(x._data) is int and x._data > INT64_MAX  # as NumPy reads such an integer
+    # NumPy reads a Python integer above int64's range as unsigned.
+    unsigned = not x._is_placed and type(x._data) is int and x._data > INT64_MAX
     return convert(x, UINT64 if unsigned else x.dtype)
 
 
@@ -139,7 +143,7 @@ def unary(body: Function) -> Function:
         device: Any = thread.selection.device
         if type(x) is Array and x._owner is device and tracing.trace is None:
             plan = device._plans.get((body, x._type))
-            if plan is not None:
+            if plan is not None and not plan.large:
                 return plan.finish(plan.run(x._data))
         return general(x)
 
@@ -161,7 +165,7 @@ def binary(body: Function) -> Function:
             plan, second = device._plans.get((body, x1._type, type(x2))), x2
         else:
             plan = None
-        if plan is None or plan.only_type is None:
+        if plan is None or plan.large or plan.only_type is None:
             return general(x1, x2)
         result = _new(Array)  # `plan.finish`, without the price of a call
         (result._data,) = plan.run(x1._data, second)

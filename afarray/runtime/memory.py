@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from afarray.core.array import Array
 from afarray.dispatch.active import active_device
 from afarray.dispatch.library import Device
+from afarray.runtime.deferred import backlog
 
 
 class MemoryInfo(NamedTuple):
@@ -21,6 +22,7 @@ class MemoryInfo(NamedTuple):
 def memory_info() -> MemoryInfo:
     """Return the bytes that arrays hold on the active device, and those kept for reuse."""
     device = active_device()
+    backlog(device).settle_all()
     return MemoryInfo(*device._driver.memory_usage(_live_buffers(device)))
 
 

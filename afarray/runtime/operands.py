@@ -93,7 +93,8 @@ def holds_arrays(value: Any) -> bool:
 def inspect_operands(values: Sequence[Any]) -> tuple[Device, list[Hashable], list[Any]]:
     """Check where operands live. Return the device to run on, and each one's key and data.
 
-    Host arrays are uploaded, so they have the same key as the device's own.
+    Host arrays are uploaded, so they have the same key as the device's own. The data of a
+    pending array is its Value.
     """
     device: Device | None = None
     keys: list[Any] = []
@@ -108,7 +109,7 @@ def inspect_operands(values: Sequence[Any]) -> tuple[Device, list[Hashable], lis
             continue
         if kind is not Array:
             value = constant(host_array(value)) if kind is np.ndarray else as_operand(value)
-        if type(value) is Array:
+        if value._is_placed:
             if value._owner is not device:
                 device = check_owner(value._owner, device)
         elif isinstance(value, Tracer):
@@ -118,7 +119,7 @@ def inspect_operands(values: Sequence[Any]) -> tuple[Device, list[Hashable], lis
             uploads.append(len(data))
         on_host = type(value) is Constant and not value.ndim
         keys.append(HostScalar(value._type) if on_host else value._type)
-        data.append(value._data)
+        data.append(value._peek())
     device = device or active_device()
     for position in uploads:
         data[position] = upload(data[position], device)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import os
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,27 +17,58 @@ from afarray.core.value import Constant
 from afarray.dispatch.active import check_owner
 from afarray.dispatch.contract import Executable
 from afarray.dispatch.library import Device
+from afarray.ops import indexing, movement
 from afarray.ops.control import LOOPS_AND_BRANCHES
 from afarray.ops.elementwise import convert
-from afarray.ops.movement import broadcast
 from afarray.ops.plain import plain_graph
 from afarray.runtime.operands import Donation, HostScalar, HugeInteger, upload, weak_type
 from afarray.runtime.staging import stage
 
+# Calls on fewer elements run at once, since recording them costs more than fusing saves.
+_LARGE_ON_HOST, _LARGE_ON_GPU = (0, 0) if os.environ.get("AF_FUSION") == "all" else (2**17, 2**22)
+_IMPOSSIBLE_BYTES = 2**40  # a call that makes so much is tried at once, so that it fails there
+_PARTIAL_READS = (movement.reshape, indexing.slice_, indexing.gather)
+_VIEWS = (movement.broadcast, movement.reshape, movement.transpose, indexing.slice_)
+
 
 class Plan:
-    """A function ready to run: `finish(run(*data))` is its result."""
+    """A function ready to run: `finish(run(*data))` is its result.
 
-    __slots__ = ("device", "only_type", "run", "structure", "types")
+    `run` is `execute`, the device's function for `graph`, after `arguments`. A call of a plan that
+    `can_wait` may be deferred, and is if the plan is `large`.
+    """
 
-    def __init__(
-        self, run: Executable, types: list[ArrayType], structure: Structure, device: Device
-    ) -> None:
-        self.run = run
-        self.types = types
-        self.structure = structure
-        self.device = device
-        self.only_type = types[0] if structure.is_leaf() else None
+    def __init__(self, lowered: Lowered, operand_count: int, optimise: bool) -> None:
+        self.graph, _, _, self.structure, self.device = lowered
+        graph, driver = self.graph, self.device._driver
+        self.types = [atom.type for atom in graph.outputs]
+        self.only_type = self.types[0] if self.structure.is_leaf() else None
+        made = [
+            v.type for node in graph.nodes if node.primitive not in _VIEWS for v in node.outputs
+        ]
+        self.traffic = sum(type_.nbytes for type_ in made)  # when it is not fused
+        possible = all(type_.nbytes < _IMPOSSIBLE_BYTES for type_ in self.types)
+        self.can_wait = driver.fuses and not optimise and possible
+        self.large = self.can_wait and _is_large(graph, self.device)
+
+        self.execute: Executable = self._prepare_and_execute
+        if not self.large:  # which may never run by itself
+            self.execute = driver.compile(graph) if optimise else driver.prepare(graph)
+        self._router = functools.partial(
+            _router, lowered, _captured_buffers(lowered), operand_count
+        )
+        self.run = self._router(self.execute)
+
+    @functools.cached_property
+    def arguments(self) -> Executable:
+        return self._router(lambda *arguments: arguments, len(self.graph.inputs))
+
+    @functools.cached_property
+    def _prepared(self) -> Executable:
+        return self.device._driver.prepare(self.graph)
+
+    def _prepare_and_execute(self, *arguments: Any) -> Sequence[Any]:
+        return self._prepared(*arguments)
 
     def finish(self, buffers: Sequence[Any]) -> Any:
         if self.only_type is not None:
@@ -80,7 +113,7 @@ def lower(
     staged = stage(with_huge_integers, inputs, device, name)
     common = None if all(variable.on_host for variable in inputs) else device
     for array in staged.captured:
-        if type(array) is Array:
+        if array._is_placed:
             common = check_owner(array._owner, common)
     graph, routes = _route_inputs(plain_graph(staged.graph), len(inputs))
     device = common or device
@@ -97,19 +130,41 @@ def make_plan(
     optimise: bool,
 ) -> Plan:
     """Trace `function` and hand it to a device: to `compile` if `optimise`, else to `prepare`."""
-    graph, routes, captured, structure, device = lower(function, keys, device, name)
+    lowered = lower(function, keys, device, name)
     # A loop earns its compile time even outside `jit`.
-    optimise = optimise or any(node.primitive in LOOPS_AND_BRANCHES for node in graph.nodes)
-    run = device._driver.compile(graph) if optimise else device._driver.prepare(graph)
-    as_given = [route.position for route in routes if route.dtype is None]
-    if captured or len(routes) != len(keys) or as_given != list(range(len(keys))):
-        script = Script(len(keys))
-        arguments = [_routed(script, route) for route in routes]
-        for array in captured:
-            buffer = array._data if type(array) is Array else upload(array._data, device)
-            arguments.append(script.constant(buffer))
-        run = script.finish(script.call_many(len(graph.outputs), run, *arguments))
-    return Plan(run, [atom.type for atom in graph.outputs], structure, device)
+    loops = any(node.primitive in LOOPS_AND_BRANCHES for node in lowered.graph.nodes)
+    return Plan(lowered, len(keys), optimise or loops)
+
+
+def _is_large(graph: Graph, device: Device) -> bool:
+    sizes = [atom.type.size for atom in graph.outputs]
+    for node in graph.nodes:
+        whole = () if node.primitive in _PARTIAL_READS else node.inputs
+        sizes += [atom.type.size for atom in whole]
+    return max(sizes, default=-1) >= (
+        _LARGE_ON_HOST if device.capabilities.is_cpu else _LARGE_ON_GPU
+    )
+
+
+def _captured_buffers(lowered: Lowered) -> list[Any]:
+    return [x._data if x._is_placed else upload(x._data, lowered.device) for x in lowered.captured]
+
+
+def _router(
+    lowered: Lowered,
+    captured: list[Any],
+    operand_count: int,
+    run: Executable,
+    results: int | None = None,
+) -> Executable:
+    """Return a function of the operands' data that calls `run` with the graph's inputs."""
+    as_given = [route.position for route in lowered.routes if route.dtype is None]
+    if len(lowered.graph.inputs) == operand_count and as_given == list(range(operand_count)):
+        return run
+    script = Script(operand_count)
+    arguments = [_routed(script, route) for route in lowered.routes]
+    count = len(lowered.graph.outputs) if results is None else results
+    return script.finish(script.call_many(count, run, *arguments, *map(script.constant, captured)))
 
 
 def _routed(script: Script, route: Route) -> str:
@@ -150,7 +205,7 @@ def _route_inputs(graph: Graph, operand_count: int) -> tuple[Graph, list[Route]]
     outputs: list[Atom] = []
     for atom in graph.outputs:
         if isinstance(atom, Literal) or atom.on_host:  # a result has to be in a buffer
-            nodes.append(Node(broadcast, (atom,), {"shape": ()}, (Variable(atom.type),)))
+            nodes.append(Node(movement.broadcast, (atom,), {"shape": ()}, (Variable(atom.type),)))
             outputs.append(nodes[-1].output)
         else:
             outputs.append(atom)

@@ -51,7 +51,7 @@ class GraphTrace(Trace):
             value.check_alive()
         elif isinstance(value, Constant) and not value.ndim:
             return Literal(value._data, value.dtype, value.weak_type)
-        key = (id(value._data), value._type)
+        key = (id(value._peek()), value._type)
         if key not in self._captured:
             self._captured[key] = (copy.copy(value), Variable(value._type))
         return self._captured[key][1]

@@ -15,6 +15,7 @@ from afarray.core.types import array_type
 from afarray.core.value import Tracer
 from afarray.dispatch.active import BackendLike, active_device, as_device, use_backend
 from afarray.dispatch.library import Device
+from afarray.runtime.deferred import backlog, settle
 from afarray.runtime.operands import as_operand, host_array, upload
 
 _DLPACK_HOST = 1
@@ -61,12 +62,15 @@ def device_put(x: Any, device: BackendLike | None = None) -> Any:
 
 def device_get(x: Any) -> Any:
     """Copy the arrays of a pytree to NumPy, leaving its other leaves as they are."""
+    settle(flatten(x)[0])
     return map_leaves(lambda leaf: np.array(leaf) if isinstance(leaf, Array) else leaf, x)
 
 
 def block_until_ready(x: Any) -> Any:
     """Wait until every array of a pytree has been computed, and return the pytree."""
-    for device in {leaf._owner for leaf in flatten(x)[0] if type(leaf) is Array}:
+    leaves = flatten(x)[0]
+    settle(leaves)
+    for device in {leaf._owner for leaf in leaves if type(leaf) is Array}:
         device._driver.synchronize()
     return x
 
@@ -74,6 +78,7 @@ def block_until_ready(x: Any) -> Any:
 def sync() -> None:
     """Wait for all work queued on the devices of the active library."""
     for device in active_device()._library.devices:
+        backlog(device).settle_all()
         device._driver.synchronize()
 
 
@@ -85,7 +90,7 @@ def get_backend_id(x: Array) -> Backend:
 
 
 def export_dlpack(x: Array, **options: Any) -> Any:
-    if type(x) is not Array:
+    if not x._is_placed:
         return x._to_host().copy().__dlpack__(**options)
     return x._owner._driver.export_dlpack(x._data, x._type).__dlpack__(**options)
 

@@ -73,11 +73,11 @@ def _trace_body(
 
 def _sharing_inputs(staged: Sequence[Staged]) -> tuple[list[Graph], list[Array]]:
     """Give graphs the same inputs: their own, then all that any of them captured."""
-    captured = {(id(x._data), x._type): x for one in staged for x in one.captured}
+    captured = {(id(x._peek()), x._type): x for one in staged for x in one.captured}
     graphs = []
     for graph, own, _ in staged:
         count = len(graph.inputs) - len(own)
-        read = {(id(x._data), x._type): v for x, v in zip(own, graph.inputs[count:], strict=True)}
+        read = {(id(x._peek()), x._type): v for x, v in zip(own, graph.inputs[count:], strict=True)}
         hidden = [read.get(key) or Variable(x._type) for key, x in captured.items()]
         graphs.append(Graph((*graph.inputs[:count], *hidden), graph.nodes, graph.outputs))
     return graphs, list(captured.values())

@@ -21,6 +21,7 @@ from afarray.dispatch.active import current_device, thread
 from afarray.dispatch.library import Device
 from afarray.ops.control import call
 from afarray.runtime.bind import bind
+from afarray.runtime.deferred import settle
 from afarray.runtime.operands import Donation, as_operand, freeze, inspect_operands
 from afarray.runtime.plan import Plan, lower, make_plan
 from afarray.runtime.staging import Staged, stage
@@ -78,6 +79,7 @@ class Jitted:
                 if plan is not None:
                     return plan.finish(plan.run(*data))
         split = self._split(args, kwargs)
+        settle(split.leaves)
         target, keys, data = inspect_operands(split.leaves)
         plan = self._plan(split, target, keys)
         return plan.finish(plan.run(*data))
@@ -90,6 +92,7 @@ class Jitted:
 
     def _call_donating(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         split = self._split(args, kwargs)
+        settle(split.leaves)
         arguments: dict[Any, Any] = {
             **dict(enumerate(args)),
             **dict(enumerate(args, -len(args))),

@@ -16,7 +16,7 @@ class CompilingDevice(CpuDevice):
 
     def __init__(self, nvrtc):
         super().__init__()
-        self.nvrtc = nvrtc
+        self.nvrtc, self.fuses = nvrtc, False
         self.target, self.dialect = nvrtc.TARGET, nvrtc.DIALECT
 
     def prepare(self, graph):

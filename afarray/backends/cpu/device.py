@@ -53,6 +53,7 @@ class CpuDevice(KernelDevice):
         self._toolchain = Toolchain.find()
         self._runner = Runner(self._toolchain) if self._toolchain else None
         self._has_warned = False
+        self.fuses = self._runner is not None
         self.name = f"{processor_name()}, {_thread_count()} threads"
         self.versions = {
             "NumPy": np.__version__,

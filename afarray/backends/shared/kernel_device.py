@@ -40,6 +40,8 @@ def render_program(
 class KernelDevice(BackendDevice):
     """A subclass says how to allocate, to build and start a kernel, and to call its libraries."""
 
+    fuses = True
+
     def __init__(self, target: Target, dialect: Dialect) -> None:
         self.target = target
         self.dialect = dialect

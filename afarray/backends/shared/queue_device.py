@@ -5,11 +5,12 @@ One in-order queue is what lets arrays, and pooled blocks, pass between threads 
 
 from __future__ import annotations
 
+import atexit
 import os
 import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,14 @@ _started: weakref.WeakSet[QueueDevice] = weakref.WeakSet()
 def _mark_forked() -> None:
     for device in _started:
         device.forked = True
+
+
+@atexit.register
+def _finish_queued_work() -> None:
+    """A driver that is unloaded while it still works, as PoCL is, takes the process with it."""
+    for device in _started:
+        with suppress(AfError):
+            device.synchronize()
 
 
 if hasattr(os, "register_at_fork"):

@@ -9,6 +9,7 @@ from typing import Any
 
 from afarray.core.array import Array, ArrayLike
 from afarray.numpy.indexing.writing import write
+from afarray.runtime.deferred import settle
 
 
 class _Permission(threading.local):
@@ -44,5 +45,6 @@ def set_item(x: Array, index: Any, values: ArrayLike) -> None:
             "run code that you cannot change inside `with af.item_assignment():`"
         )
     result = write(x, index, values, "set")
+    settle([x, result])
     x.__class__ = type(result)
     x._type, x._data, x._owner = result._type, result._data, result._owner

@@ -173,7 +173,7 @@ def _position(entry: Any, axis: int, extent: int, check: bool) -> tuple[Any, boo
     if type(entry) is not int:
         if entry.ndim or isinstance(entry, Tracer) or not check:
             return entry, False
-        if type(entry) is Array:
+        if entry._is_placed:
             check_owner(entry._owner, None)
         entry = int(entry)
     if 0 <= entry < extent:

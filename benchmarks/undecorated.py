@@ -1,0 +1,105 @@
+"""Whole scripts that use no `jit`, on the CPU."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import afarray as af
+import afarray.numpy as xp
+
+WARM_UP_CALLS = 50  # an expression is compiled only once it has been run often enough to pay
+GRID, STEPS = 2048, 100
+
+ONE_OFFS = """
+import time, numpy as np, afarray.numpy as xp
+x = xp.asarray(np.random.default_rng(0).random((1000, 2000), "f4"))
+started = time.perf_counter()
+for first in (xp.sin, xp.exp, xp.sqrt, xp.tanh, xp.abs):
+    for second in (xp.sum, xp.max, xp.mean, xp.var):
+        for axis in (0, 1, None):
+            np.asarray(second(first(x * 2 + 1) / (x + 3), axis=axis))
+print(time.perf_counter() - started)
+"""
+MILLION_STEPS = """
+import resource, afarray.numpy as xp
+x = xp.zeros(2**17, xp.float32)
+for step in range(1, 10**6 + 1):
+    x = x * 0.5 + 1
+    if step in (10**5, 10**6):
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+"""
+
+
+def _around(u: Any) -> Any:
+    return 0.2 * (u[1:-1, 1:-1] + u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:])
+
+
+def _heat(u: Any) -> Any:
+    for _ in range(STEPS):
+        u = u.at[1:-1, 1:-1].set(_around(u))
+    return u
+
+
+def _heat_in_numpy(u: np.ndarray) -> np.ndarray:
+    u = u.copy()
+    for _ in range(STEPS):
+        u[1:-1, 1:-1] = _around(u)
+    return u
+
+
+def _best(function: Callable[[Any], Any], u: Any, rounds: int) -> tuple[float, Any]:
+    times = []
+    for _ in range(rounds):
+        started = time.perf_counter()
+        result = af.block_until_ready(function(u))
+        times.append(time.perf_counter() - started)
+    return min(times), result
+
+
+def _printed_by(script: str, fusion: str = "1") -> list[float]:
+    with tempfile.TemporaryDirectory() as cache:
+        settings = {**os.environ, "AF_BACKEND": "cpu", "AF_CACHE_DIR": cache, "AF_FUSION": fusion}
+        return list(
+            map(
+                float, subprocess.check_output([sys.executable, "-c", script], env=settings).split()
+            )
+        )
+
+
+def scripts() -> list[list[str]]:
+    """Return a description and a result for each script."""
+    host = np.random.default_rng(0).random((GRID, GRID), np.float32)
+    looped = af.jit(
+        lambda u: af.lax.fori_loop(0, STEPS, lambda _, u: u.at[1:-1, 1:-1].set(_around(u)), u)
+    )
+    with af.use_backend("cpu"):
+        (plain, result), (jitted, _) = (
+            _best(form, xp.asarray(host), 6) for form in (_heat, looped)
+        )
+    numpy, expected = _best(_heat_in_numpy, host, 2)
+    np.testing.assert_allclose(result, expected, rtol=1e-4)
+    on, off = (min(_printed_by(ONE_OFFS, fusion)[0] for _ in range(3)) for fusion in "10")
+    early, late = _printed_by(MILLION_STEPS)
+    return [
+        [
+            f"heat equation as a Python loop, {GRID} x {GRID}, {STEPS} steps",
+            f"{plain * 1e3:.0f} ms: {plain / jitted:.2f} times its jitted form's time, and "
+            f"{numpy / plain:.1f} times NumPy's speed",
+        ],
+        [
+            "60 one-off expressions, empty cache",
+            f"{on / off:.2f} times the time with `AF_FUSION=0`",
+        ],
+        [
+            "a million steps of `x = x * 0.5 + 1`",
+            f"peak memory {early:.0f} MB after 100,000 steps, {late:.0f} MB at the end",
+        ],
+    ]

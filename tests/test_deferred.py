@@ -1,0 +1,196 @@
+"""Calls on large arrays outside `jit`, which wait so that they can fuse."""
+
+import gc
+import os
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import assert_same, check, run_script, sample
+
+import afarray as af
+import afarray.numpy as xp
+from afarray.runtime import deferred, pending
+from afarray.runtime.deferred import Deferred
+
+SIZE = 2**22
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """The graphs that the active device is given to compile from here on, which is at once."""
+    device, graphs = af.devices()[0], []
+    compile_graph = device._driver.compile
+    monkeypatch.setattr(device._driver, "compile", lambda x: graphs.append(x) or compile_graph(x))
+    monkeypatch.setattr(pending, "_SECONDS_PER_COMPILE", 0)
+    monkeypatch.delitem(deferred._backlogs, device, raising=False)
+    return graphs
+
+
+def large(value=1, dtype="float32"):
+    return xp.asarray(np.full(SIZE, value, dtype))
+
+
+def test_large_calls_wait_and_small_ones_do_not(real_backend):
+    y = large() * 2
+    assert (type(y), y.shape, y.dtype, y.device) == (Deferred, (SIZE,), np.float32, real_backend)
+    assert (type(xp.ones(9) * 2) is Deferred) == (os.environ.get("AF_FUSION") == "all")
+    with af.fusion(False):
+        assert type(y + 1) is type(y) is af.Array
+    assert type(y + 1) is Deferred
+
+
+def test_the_environment_turns_it_off():
+    assert (
+        run_script("print(type(xp.ones(2**23) + 1) is af.Array)", AF_FUSION="0").stdout == "True\n"
+    )
+
+
+def test_errors_are_raised_at_the_call(need):
+    x = large(dtype="uint8") + 1
+    for call, error in [
+        (lambda: x + xp.ones(3), ValueError),
+        (lambda: x & 1.5, TypeError),
+        (lambda: x + 300, OverflowError),
+        (lambda: x[SIZE], IndexError),
+        (lambda: xp.ones(2)[x], IndexError),
+    ]:
+        with pytest.raises(error):
+            call()
+    y = x + 1
+    with af.use_backend(need("opencl")), pytest.raises(af.BackendMismatchError):
+        y + 1
+
+
+@pytest.mark.parametrize(
+    "read",
+    [np.asarray, repr, af.block_until_ready, af.device_get, af.jit(xp.sum), lambda _: af.sync()],
+)
+def test_what_evaluates(read):
+    y = large() + 1
+    read(y)
+    assert type(y) is af.Array
+    assert_same(y, np.full(SIZE, 2, "float32"))
+
+
+def test_only_held_and_shared_values_get_buffers(real_backend, compiled):
+    x = large(3)
+    held = x * 2
+    shared = xp.sqrt(held * held)
+    first, second = shared + held, shared - 1
+    del shared
+    assert float(first.max()) == 12
+    assert [len(graph.outputs) for graph in compiled] == [4]
+    assert (type(held), type(second)) == (af.Array, Deferred)
+    assert float(second.min()) == 5
+    assert "sqrt" not in str(compiled[1])
+
+
+def test_changing_scalars_and_offsets_compile_once(real_backend, compiled):
+    host = np.arange(SIZE + 9)
+    x = xp.asarray(host)
+    for n in range(1, 6):
+        total = (x[n : n + SIZE] * n + 1).sum()
+        assert int(total) == (host[n : n + SIZE] * n + 1).sum()
+    assert len(compiled) == 1
+
+
+def test_a_one_off_expression_is_not_compiled_but_a_repeated_one_is(compiled, monkeypatch):
+    monkeypatch.setattr(pending, "_SECONDS_PER_COMPILE", 0.1)
+    x = large()
+    for turn in range(30):
+        total = xp.sum(x * x + x)
+        assert float(total) == 2 * SIZE
+        assert turn or not compiled
+    assert len(compiled) == 1
+
+
+def test_updates_are_made_in_place_and_never_under_a_holder(real_backend, compiled):
+    x = large(0, "int32")
+    address = id(x._data)
+    for i in range(300):
+        x = x.at[i].set(i)
+    assert id(x._data) == address
+    assert len(compiled) <= 3
+    for hold in (lambda x: x, xp.copy, np.asarray, lambda x: x[1:], lambda x: x.reshape(2, -1)):
+        holder, before = hold(x), np.array(hold(x))
+        x = x.at[5].add(1)
+        x.block_until_ready()
+        assert_same(holder, before)
+    assert x[:7].tolist() == [0, 1, 2, 3, 4, 10, 6]
+
+
+def test_a_stencil_written_as_a_python_loop(real_backend, compiled):
+    def program(xp, u):
+        for _ in range(40):
+            inside = u[:-2, 1:-1] + u[2:, 1:-1] - u[1:-1, :-2] - u[1:-1, 2:]
+            if xp is np:
+                u = u.copy()
+                u[1:-1, 1:-1] = inside
+            else:
+                u = u.at[1:-1, 1:-1].set(inside)
+        return u
+
+    check(program, sample((2050, 2060), "int32"))
+    assert len(compiled) <= 3
+
+
+def test_a_long_loop_runs_in_flat_memory(compiled):
+    x = xp.asarray(np.zeros(2**17, "float32"))
+    sizes = []
+    tracemalloc.start()
+    try:
+        for _ in range(4):
+            for _ in range(800):
+                x = x * 0.5 + 1
+            gc.collect()
+            sizes.append(tracemalloc.get_traced_memory()[0])
+    finally:
+        tracemalloc.stop()
+    assert sizes[-1] - sizes[1] < 100_000
+    assert float(x[0]) == 2
+    assert len(compiled) <= 2
+
+
+def test_pending_results_do_not_keep_all_their_operands():
+    totals = [xp.sum(large(n, "int64")) for n in range(20)]
+    assert 0 < sum(type(total) is Deferred for total in totals) <= 9
+    assert [int(total) for total in totals] == [n * SIZE for n in range(20)]
+
+
+def test_any_thread_may_read_a_pending_array(real_backend):
+    def make():
+        af.set_backend(real_backend)
+        y = large(2) + 1
+        return y, y * y
+
+    def read(y):
+        af.set_backend("cpu")
+        barrier.wait()
+        return np.asarray(y)[-1]
+
+    barrier = threading.Barrier(4, timeout=120)
+    with ThreadPoolExecutor(1) as maker:
+        arrays = maker.submit(make).result()
+    with ThreadPoolExecutor(4) as readers:
+        assert list(readers.map(read, arrays * 2)) == [3, 9, 3, 9]
+
+
+def test_a_failed_evaluation_can_be_tried_again(compiled, monkeypatch):
+    y = large() + 1
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(
+            af.devices()[0]._driver, "build", lambda _: (_ for _ in ()).throw(KeyboardInterrupt)
+        )
+        patch.setattr(af.devices()[0]._driver, "load", af.devices()[0]._driver.build)
+        np.asarray(y)
+    assert float(y[0]) == 2
+
+
+def test_grad_outside_jit_fuses_too(compiled):
+    x = sample(SIZE, "float64")
+    slope = af.grad(lambda x: xp.sum(xp.sin(x) * x))(xp.asarray(x))
+    assert_same(slope, np.sin(x) + x * np.cos(x), ulps=8, scale=1)
+    assert len(compiled) == 1
