@@ -94,3 +94,9 @@ def test_long_sums_stay_accurate_along_any_axis(backend, mode, axis):
 def test_results_repeat(real_backend):
     x, total = xp.asarray(sample(1_000_003)), af.jit(xp.sum)
     assert len({float(total(x)) for _ in range(10)}) == 1
+
+
+@pytest.mark.parametrize("rows", [257, 300, 70_001])
+def test_a_nested_sum_whose_rows_do_not_fill_the_lanes(backend, rows):
+    x = sample((rows, 24, 2), "int64").astype("float64")
+    check(lambda _, a, b: (a * b[0, 0]).sum(), x, x + 1, mode=af.jit)

@@ -270,6 +270,10 @@ class Writer(ABC):
         for expr in repeat.accumulators:
             self.begin(expr)
         turn, end = self.fresh("k"), self.fresh("end")
+        # PoCL wrongly gives all threads the same turns of a loop that holds another. So they get
+        # the same, and skip those past the end.
+        in_step = start == "lane" and any(isinstance(x, Repeat) for x in repeat.body)
+        start = "0" if in_step else start
         self.line(f"const idx {end} = {count or self.count(repeat)};")
         long = self.target.generic or repeat.turns > SUM_BLOCK * step
         totals = {x: self.states[x] for x in repeat.accumulators if long and _is_rounded_sum(x)}
@@ -283,7 +287,9 @@ class Writer(ABC):
                 self.begin(expr)
             self.before_loop(repeat)
             with self.block(f"for (idx {turn} = {start}; {turn} < {end}; {turn} += {step})"):
-                body(turn)
+                if in_step:
+                    self.line(f"if ({turn} + lane >= {end}) continue;")
+                body(f"({turn} + lane)" if in_step else turn)
             for expr, total in totals.items():
                 with self.every_lane():
                     self.merge(expr, total, [slot.name for slot in self.states[expr]])
