@@ -1,6 +1,9 @@
 """NumPy-style arrays that run as fused kernels on CUDA, OpenCL and the CPU."""
 
-from afarray import lax, nn, numpy, random, scipy, tree, tree_util
+import importlib
+from typing import TYPE_CHECKING
+
+from afarray import numpy, tree, tree_util
 from afarray._version import __version__
 from afarray.core.array import Array
 from afarray.core.backend import Backend
@@ -43,6 +46,17 @@ from afarray.transforms.grad import grad, hessian, jacfwd, jacrev, jvp, value_an
 from afarray.transforms.jit import explain, jit
 from afarray.transforms.shapes import ShapeDtypeStruct, eval_shape
 from afarray.transforms.vmap import vmap
+
+if TYPE_CHECKING:
+    from afarray import lax, nn, random, scipy
+else:
+
+    def __getattr__(name: str) -> object:
+        """Import these namespaces on first use, which keeps `import afarray` short."""
+        if name in ("lax", "nn", "random", "scipy"):
+            return importlib.import_module(f"afarray.{name}")
+        raise AttributeError(f"module 'afarray' has no attribute {name!r}")
+
 
 __all__ = [
     "AfError",

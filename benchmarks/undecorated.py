@@ -16,7 +16,7 @@ import afarray as af
 import afarray.numpy as xp
 
 WARM_UP_CALLS = 50  # an expression is compiled only once it has been run often enough to pay
-GRID, STEPS = 2048, 100
+GRIDS, STEPS = (1024, 2048, 4096), 100
 
 ONE_OFFS = """
 import time, numpy as np, afarray.numpy as xp
@@ -29,12 +29,12 @@ for first in (xp.sin, xp.exp, xp.sqrt, xp.tanh, xp.abs):
 print(time.perf_counter() - started)
 """
 MILLION_STEPS = """
-import resource, afarray.numpy as xp
+import os, afarray.numpy as xp
 x = xp.zeros(2**17, xp.float32)
 for step in range(1, 10**6 + 1):
     x = x * 0.5 + 1
     if step in (10**5, 10**6):
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+        print(int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6)
 """
 
 
@@ -42,9 +42,13 @@ def _around(u: Any) -> Any:
     return 0.2 * (u[1:-1, 1:-1] + u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:])
 
 
+def _step(u: Any) -> Any:
+    return u.at[1:-1, 1:-1].set(_around(u))
+
+
 def _heat(u: Any) -> Any:
     for _ in range(STEPS):
-        u = u.at[1:-1, 1:-1].set(_around(u))
+        u = _step(u)
     return u
 
 
@@ -74,32 +78,34 @@ def _printed_by(script: str, fusion: str = "1") -> list[float]:
         )
 
 
-def scripts() -> list[list[str]]:
-    """Return a description and a result for each script."""
-    host = np.random.default_rng(0).random((GRID, GRID), np.float32)
-    looped = af.jit(
-        lambda u: af.lax.fori_loop(0, STEPS, lambda _, u: u.at[1:-1, 1:-1].set(_around(u)), u)
-    )
+def _heat_row(side: int) -> list[str]:
+    host = np.random.default_rng(0).random((side, side), np.float32)
+    looped = af.jit(lambda u: af.lax.fori_loop(0, STEPS, lambda _, u: _step(u), u))
     with af.use_backend("cpu"):
         (plain, result), (jitted, _) = (
-            _best(form, xp.asarray(host), 6) for form in (_heat, looped)
+            _best(form, xp.asarray(host), 8) for form in (_heat, looped)
         )
-    numpy, expected = _best(_heat_in_numpy, host, 2)
+    numpy, expected = _best(_heat_in_numpy, host, 1)
     np.testing.assert_allclose(result, expected, rtol=1e-4)
+    return [
+        f"heat equation as a Python loop, {side} x {side}, {STEPS} steps",
+        f"{plain * 1e3:.0f} ms: {plain / jitted:.2f} times its jitted form's time, and "
+        f"{numpy / plain:.1f} times NumPy's speed",
+    ]
+
+
+def scripts() -> list[list[str]]:
+    """Return a description and a result for each script."""
     on, off = (min(_printed_by(ONE_OFFS, fusion)[0] for _ in range(3)) for fusion in "10")
     early, late = _printed_by(MILLION_STEPS)
     return [
-        [
-            f"heat equation as a Python loop, {GRID} x {GRID}, {STEPS} steps",
-            f"{plain * 1e3:.0f} ms: {plain / jitted:.2f} times its jitted form's time, and "
-            f"{numpy / plain:.1f} times NumPy's speed",
-        ],
+        *map(_heat_row, GRIDS),
         [
             "60 one-off expressions, empty cache",
             f"{on / off:.2f} times the time with `AF_FUSION=0`",
         ],
         [
             "a million steps of `x = x * 0.5 + 1`",
-            f"peak memory {early:.0f} MB after 100,000 steps, {late:.0f} MB at the end",
+            f"{early:.0f} MB resident after 100,000 steps, and {late:.0f} MB at the end",
         ],
     ]

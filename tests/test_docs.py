@@ -31,6 +31,7 @@ def test_links_lead_somewhere():
 
 
 def test_docstring_examples():
+    assert all(hasattr(af, name) for name in af.__all__)
     modules = [module for name, module in list(sys.modules.items()) if name.startswith("afarray.")]
     results = [
         doctest.testmod(module, extraglobs={"af": af, "xp": xp, "np": np}) for module in modules

@@ -146,3 +146,12 @@ def test_many_values_into_few_places_go_through_private_copies(backend, mode, op
     assert_same(mode(program)(*inputs), start)
     (copies,) = af.explain(program, *inputs).buffers
     assert copies.shape[1:] == start.shape
+
+
+def test_a_roll_needs_no_memory_unless_it_would_break_up_a_vector(backend):
+    def program(xp, x):
+        return xp.roll(x, 3, 0) + 2 * xp.roll(x, -1, 1), xp.concatenate([x[5:], x[1:6]])
+
+    x = sample((9, 40), "int64")
+    check(program, x, mode=af.jit)
+    assert len(explain(program, x).buffers) == (backend._driver.target.group_size == 0)

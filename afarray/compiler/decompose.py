@@ -10,7 +10,7 @@ import numpy as np
 
 from afarray.compiler import target as limits
 from afarray.compiler.estimates import Estimates
-from afarray.compiler.lower import partial_reduce, partial_scatter
+from afarray.compiler.lower import partial_reduce, partial_scatter, rotate
 from afarray.compiler.simplify import Simplifier
 from afarray.compiler.target import Target
 from afarray.core.dtypes import FLOAT16, FLOAT32, INT32, INT64
@@ -31,6 +31,7 @@ class Decomposer(Simplifier):
             reductions.argreduce: self._argreduce,
             reductions.cumulate: self._cumulate,
             linalg.matmul: self._matmul,
+            movement.concat: self._concat,
             indexing.scatter: self._scatter,
         }
 
@@ -108,6 +109,20 @@ class Decomposer(Simplifier):
         if pieces < 2 or x.type.size < tuning.split_row * 2:
             return None
         return -(-extent // (pieces * 64)) * 64
+
+    def _concat(self, *pieces: Atom, axis: int) -> Atom | None:
+        """The end of an array joined to its beginning needs no memory, only a remainder."""
+        slices = [self.producers.get(piece) for piece in pieces]
+        if len(pieces) != 2 or not slices[0] or slices[0].primitive is not indexing.slice_:
+            return None
+        x, first = slices[0].inputs[0], pieces[1].type.shape[axis]
+        rest = x.type.shape[axis] - first
+        vectorised = axis == x.type.ndim - 1 and not self.target.group_size  # it would not be
+        if vectorised or self.target.generic or rest < 1:
+            return None
+        if pieces != (self._part(x, axis, first, rest), self._part(x, axis, 0, first)):
+            return None
+        return self.emit(rotate, x, axis=axis, first=first)
 
     def _matmul(self, a: Atom, b: Atom) -> Atom | None:
         dtype = a.type.dtype

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from afarray.compiler import target
-from afarray.compiler.lower import is_fusable, is_movement, partial_reduce
+from afarray.compiler.lower import is_fusable, is_movement, partial_reduce, rotate
 from afarray.core.graph import Atom, Literal, Node
 from afarray.ops import elementwise, indexing, movement, reductions
 
@@ -44,7 +44,7 @@ class Estimates:
             cost, flat, reduced = (cost + 1) * extent if short else target.LOAD_COST, False, True
         elif primitive is movement.broadcast:
             flat = node.inputs[0].type.size in (1, node.output.type.size) and flat
-        elif primitive in (movement.transpose, indexing.slice_, indexing.gather):
+        elif primitive in (movement.transpose, rotate, indexing.slice_, indexing.gather):
             flat = False
         elif not is_movement(node):
             cost += primitive.cost if isinstance(primitive, elementwise.Elementwise) else 1

@@ -32,7 +32,14 @@ def partial_scatter(
     return array_type((-(-values.size // chunk), *shape), values.dtype)
 
 
+@primitive
+def rotate(x: ArrayType, *, axis: int, first: int) -> ArrayType:
+    """Begin an axis at `first`, and go round. Only the compiler makes these."""
+    return x
+
+
 _MOVEMENT = {
+    rotate,
     movement.broadcast,
     movement.reshape,
     movement.transpose,
@@ -87,6 +94,10 @@ class Lowering(Indices):
     def moved_index(self, node: Node, index: Index) -> Index:
         """Return where in its operand a movement finds an element."""
         source, result = node.inputs[0].type.shape, node.output.type.shape
+        if node.primitive is rotate:
+            axis = node.params["axis"]
+            moved = self.modulo(self.linear([(index[axis], 1)], node.params["first"]), source[axis])
+            return (*index[:axis], moved, *index[axis + 1 :])
         if node.primitive is control.barrier:
             return index
         if node.primitive is movement.broadcast:

@@ -15,7 +15,7 @@ from afarray.dispatch.library import Device
 from afarray.runtime.pending import Call, Evaluator, Value, calls_behind
 from afarray.runtime.plan import Plan
 
-_MAX_DEPTH = 32
+_MAX_DEPTH = 96
 _MAX_PENDING = 4096
 _RETAINED_BYTES = 2**28  # or, if that is more, this many times the largest retained array:
 _RETAINED_ARRAYS = 6
@@ -103,7 +103,7 @@ class Backlog:
 
         Cutting before a call and not after it lets the caller drop the arrays it has replaced.
         """
-        depth = max((value.call.depth for value in operands if value.call), default=0)
+        depth = max([0, *[value.call.depth for value in operands if value.call]])
         if depth >= _MAX_DEPTH and (self._cut_before in (None, plan) or depth >= 3 * _MAX_DEPTH):
             self._cut_before = plan
             self.settle(operands)
@@ -160,7 +160,7 @@ def run_or_defer(plan: Plan, data: list[Any]) -> Any:
     pending = [x for x in data if type(x) is Value]
     if plan.can_wait and (plan.large or pending) and _setting.enabled:
         arrays = backlog(plan.device).record(plan, plan.arguments(*data))
-        return plan.structure.unflatten(arrays)
+        return arrays[0] if plan.only_type else plan.structure.unflatten(arrays)
     if pending:
         backlog(plan.device).settle(pending)
         data = [x.buffer if type(x) is Value else x for x in data]

@@ -18,7 +18,7 @@ from afarray.core.dtypes import UINT64
 from afarray.core.trace import tracing
 from afarray.dispatch.active import check_owner, thread
 from afarray.runtime.bind import convert
-from afarray.runtime.deferred import run_or_defer
+from afarray.runtime.deferred import Deferred, run_or_defer
 from afarray.runtime.operands import INT64_MAX, INT64_MIN, as_operand, freeze, inspect_operands
 from afarray.runtime.plan import make_plan
 
@@ -100,7 +100,7 @@ def staged(*operand_names: str, keep_weak: bool = False) -> Callable[[Function],
             if device is None or tracing.trace is not None:
                 return function.call(args, kwargs)
             key: list[Any] = [body]
-            data = []
+            data, waiting = [], False
             place: Any
             for place, value in (*enumerate(args), *kwargs.items()) if kwargs else enumerate(args):
                 kind = type(value)
@@ -111,6 +111,10 @@ def staged(*operand_names: str, keep_weak: bool = False) -> Callable[[Function],
                 elif kind is Array and value._owner is device:
                     key.append(value._type)
                     data.append(value._data)
+                elif kind is Deferred and value._owner is device:
+                    key.append(value._type)
+                    data.append(Deferred._peek(value))
+                    waiting = True
                 elif kind is float or (kind is int and INT64_MIN <= value <= INT64_MAX):
                     key.append(kind)
                     data.append(value)
@@ -121,7 +125,9 @@ def staged(*operand_names: str, keep_weak: bool = False) -> Callable[[Function],
             plan = device._plans.get((*key, tuple(kwargs)) if kwargs else tuple(key))
             if plan is None:
                 return function.call(args, kwargs)
-            return run_or_defer(plan, data) if plan.large else plan.finish(plan.run(*data))
+            return (
+                run_or_defer(plan, data) if waiting or plan.large else plan.finish(plan.run(*data))
+            )
 
         return cast(Function, call)
 

@@ -17,7 +17,7 @@ from afarray.runtime.plan import Plan
 
 # Estimates, not measurements, so that a program compiles at the same moment in every run.
 _SECONDS_PER_COMPILE = 0.1
-_CALLS_PER_KERNEL = 24
+_CALLS_PER_KERNEL = 64
 _HOST_BYTES_PER_SECOND, _GPU_BYTES_PER_SECOND = 5e9, 1e12
 _EXPRESSIONS_PER_DEVICE = 512
 
@@ -25,14 +25,21 @@ _EXPRESSIONS_PER_DEVICE = 512
 class Value:
     """One result of a call. `arrays` are weak references to the Arrays that stand for it."""
 
-    __slots__ = ("__weakref__", "arrays", "buffer", "call", "readers", "type")
+    __slots__ = ("__weakref__", "_readers", "arrays", "buffer", "call", "type")
 
     def __init__(self, call: Call, type: ArrayType) -> None:
         self.call: Call | None = call  # None once it has its buffer
         self.type = type
         self.buffer: Any = None
         self.arrays: list[Any] = []
-        self.readers: weakref.WeakSet[Call] = weakref.WeakSet()
+        self._readers: dict[int, weakref.ref[Call]] = {}
+
+    def add_reader(self, call: Call) -> None:
+        # By address, so that the entries of calls that were dropped unrun are soon overwritten.
+        self._readers[id(call)] = weakref.ref(call)
+
+    def readers(self) -> list[Call]:
+        return [call for reference in self._readers.values() if (call := reference()) is not None]
 
     def holders(self) -> list[Any]:
         return [array for reference in self.arrays if (array := reference()) is not None]
@@ -49,10 +56,11 @@ class Call:
         self.serial = serial
         self.results: list[weakref.ref[Value]] = []
         self.failure: BaseException | None = None
-        self.depth: int = 1 + max((call.depth for call in self.sources()), default=0)
+        self.depth = 1
         for operand in operands:
-            if type(operand) is Value:
-                operand.readers.add(self)
+            if type(operand) is Value and operand.call:
+                operand.add_reader(self)
+                self.depth = max(self.depth, operand.call.depth + 1)
 
     def sources(self) -> list[Call]:
         return [x.call for x in self.operands if type(x) is Value and x.call]
@@ -150,7 +158,7 @@ class Evaluator:
         kept = {
             number: value
             for value, number in results.items()
-            if value in wanted or value.holders() or not members.issuperset(value.readers)
+            if value in wanted or value.holders() or not members.issuperset(value.readers())
         }
 
         def describe() -> tuple[Expression, bool]:
@@ -171,7 +179,7 @@ class Evaluator:
                 raise
         for value, buffer in zip(kept.values(), buffers, strict=True):
             value.buffer, value.call = buffer, None
-            for reader in value.readers:
+            for reader in value.readers():
                 if reader not in members:
                     reader.operands = [buffer if x is value else x for x in reader.operands]
         return list(kept.values())

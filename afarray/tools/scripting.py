@@ -14,7 +14,7 @@ from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import FLOAT32, FLOAT64, UINT64, DType, as_dtype, real_dtype
 from afarray.core.errors import TracerError
 from afarray.core.trace import tracing
-from afarray.core.types import ArrayType, Shape, array_type
+from afarray.core.types import ArrayType, array_type
 from afarray.dispatch.active import active_device
 from afarray.numpy import creation, elementwise
 from afarray.numpy.arguments import DTypeLike, as_shape, chosen_dtype
@@ -93,16 +93,16 @@ def _draw(type_: ArrayType, normal: bool) -> Array:
     if device.capabilities.host_memory and dtype in (FLOAT32, FLOAT64):
         draw = generator.standard_normal if normal else generator.random
         return Array._make(type_, device._driver.upload(draw(shape, dtype)), device)
-    return _from_key(np.uint64(generator.bit_generator.random_raw()), shape, dtype, normal)
+    return _from_key(generator.bit_generator.random_raw() >> 1, type_, normal)
 
 
-@staged("key")
-def _from_key(key: ArrayLike, shape: Shape, dtype: DType, normal: bool) -> Array:
-    size = math.prod(shape)
+@staged("key", keep_weak=True)
+def _from_key(key: ArrayLike, type_: ArrayType, normal: bool) -> Array:
+    shape, dtype, size = type_.shape, type_.dtype, type_.size
     counter = reshape(apply(iota, size=size, dtype=UINT64), shape)
 
     def bits(stream: int) -> Array:
-        return apply(ops.threefry, broadcast(key, shape), counter + stream * size)
+        return apply(ops.threefry, broadcast(convert(key, UINT64), shape), counter + stream * size)
 
     def uniform(stream: int, real: DType) -> Array:
         digits = np.finfo(real).nmant + 1
