@@ -1,5 +1,7 @@
 """What the compiler fuses and what it stores, and that the results are right either way."""
 
+import gc
+
 import numpy as np
 import pytest
 from support import assert_same, check, sample
@@ -155,3 +157,34 @@ def test_a_roll_needs_no_memory_unless_it_would_break_up_a_vector(backend):
     x = sample((9, 40), "int64")
     check(program, x, mode=af.jit)
     assert len(explain(program, x).buffers) == (backend._driver.target.group_size == 0)
+
+
+# Kernels, library calls and whole-array copies. The copies of `heat` come before its loop.
+COUNTS = {
+    "squared_distance": (2, 0, 0),
+    "heat": (3, 0, 2),
+    "mandelbrot": (1, 0, 0),
+    "pendulum_ensemble": (1, 0, 0),
+    "monte_carlo": (2, 0, 0),
+    "weighted_histogram": (2, 0, 0),
+}
+
+
+@pytest.mark.parametrize("name", COUNTS)
+def test_kernel_and_copy_counts(backend, name):
+    function, inputs = WORKLOADS[name].build(af, "cpu")
+    report = af.explain(function, *inputs)
+    assert (len(report.kernels), len(report.library_calls), len(report.copies)) == COUNTS[name]
+
+
+@pytest.mark.parametrize("name", ["heat", "mlp_step", "softmax", "column_moments"])
+def test_peak_memory_is_what_explain_lists(real_backend, name):
+    function, inputs = WORKLOADS[name].build(af, "cpu/10")
+    inputs, report = af.device_put(inputs), af.explain(function, *inputs)
+    gc.collect()
+    af.device_gc()
+    before = af.memory_info().in_use
+    results = af.tree.leaves(af.jit(function)(*inputs))
+    listed = [*results, *report.buffers]
+    rounded = sum(x.nbytes * 1.125 + 512 for x in listed)  # as the pool rounds sizes up
+    assert sum(af.memory_info()) - before <= rounded

@@ -61,7 +61,7 @@ GRID = Tuning(
     split_row=2**13,
     split_row_pieces=2048,
     split_column=128,
-    split_column_pieces=2**18,
+    split_column_pieces=2**17,
     private_bytes=2**15,  # the local memory that OpenCL promises
 )
 

@@ -130,7 +130,8 @@ class Backlog:
                 for array in value.holders():
                     _SLOT.__set__(array, value.buffer)
                     array.__class__ = Array
-            self._recount()
+            if len(self._values) < _MAX_DEPTH:  # or reading many, one by one, would be quadratic
+                self._recount()
 
     def settle_all(self) -> None:
         with self.lock:
