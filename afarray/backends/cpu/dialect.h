@@ -13,8 +13,6 @@ typedef unsigned long long u64; typedef float f32;
 #ifdef __clang__
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
-/* Vectorises as -O3 does, which takes half as long again to compile. */
-#pragma GCC optimize("vect-cost-model=dynamic")
 #define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from afarray.backend_api import build_failure, cached_build
 
 # Both -fno-math-errno and -fno-trapping-math are needed for vectorising; neither changes a value.
-_FLAGS = "-O2 -ftree-vectorize -fno-math-errno -fno-trapping-math -ffp-contract=fast".split()
+_FLAGS = "-O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast".split()
 _FLAGS += "-shared -fPIC -pipe -w".split()
 # Tuning for the processor itself turns on hardware gathers, some of which gcc 12 compiles wrongly.
 _X86_FLAGS = ["-march=native", "-mtune=generic", "-mprefer-vector-width=512"]

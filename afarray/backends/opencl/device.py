@@ -146,7 +146,9 @@ class OpenClDevice(QueueDevice):
     ) -> Callable[..., None]:
         """Return a function that starts a kernel on its buffers, followed by `values`."""
         lock, queue = self._lock, self.queue
-        set_argument, packed = function.set_arg, [value.tobytes() for value in values]
+        # `set_arg` finds out that bytes are no buffer by failing, which takes microseconds.
+        set_memory, set_bytes = function.set_arg, function._set_arg_buf
+        packed = [value.tobytes() for value in values]
 
         def launch(*buffers: Any) -> None:
             if self.forked:
@@ -155,7 +157,7 @@ class OpenClDevice(QueueDevice):
             try:
                 with lock:
                     for position, argument in enumerate(arguments):
-                        set_argument(position, argument)
+                        (set_bytes if type(argument) is bytes else set_memory)(position, argument)
                     cl.enqueue_nd_range_kernel(queue, function, threads, group)
             except cl.Error as error:
                 raise self.failure(error) from error
