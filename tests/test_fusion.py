@@ -174,7 +174,10 @@ COUNTS = {
 def test_kernel_and_copy_counts(backend, name):
     function, inputs = WORKLOADS[name].build(af, "cpu")
     report = af.explain(function, *inputs)
-    assert (len(report.kernels), len(report.library_calls), len(report.copies)) == COUNTS[name]
+    # A GPU makes so many private histograms that adding them up is a split reduction.
+    extra = name == "weighted_histogram" and backend._driver.target.group_size > 0
+    counts = len(report.kernels) - extra, len(report.library_calls), len(report.copies)
+    assert counts == COUNTS[name]
 
 
 @pytest.mark.parametrize("name", ["heat", "mlp_step", "softmax", "column_moments"])
