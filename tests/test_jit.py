@@ -109,6 +109,7 @@ def test_methods():
             return x * 2
 
     assert Model().scale(xp.arange(2)).tolist() == [0, 2]
+    assert af.jit(static_argnums=0)(xp.ones)(2).tolist() == [1, 1]
     assert Model.scale.__doc__ == "Doubles."
 
 

@@ -134,11 +134,11 @@ def upload(host: np.ndarray, device: Device) -> Any:
 def freeze(value: Any) -> Any:
     """Return a key for a static argument. It tells 1 from 1.0 and True, and 0.0 from -0.0."""
     kind = type(value)
-    if value is None or kind is str or kind is int:
+    if value is None or kind is str or kind is int or kind is ArrayType:
         return value
     if kind is tuple or kind is list:
         return (kind, *map(freeze, value))
-    if kind is bool or kind is ArrayType or type(kind) is _DTYPE_CLASS:
+    if kind is bool or type(kind) is _DTYPE_CLASS:
         return kind, value
     if isinstance(value, float | complex | np.inexact):
         return kind, repr(value)

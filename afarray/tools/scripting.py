@@ -16,7 +16,7 @@ from afarray.core.errors import TracerError
 from afarray.core.trace import tracing
 from afarray.core.types import ArrayType, array_type
 from afarray.dispatch.active import active_device
-from afarray.numpy import creation, elementwise
+from afarray.numpy import elementwise
 from afarray.numpy.arguments import DTypeLike, as_shape, chosen_dtype
 from afarray.ops import elementwise as ops
 from afarray.ops.movement import iota
@@ -69,7 +69,7 @@ def constant(value: ArrayLike, *shape: Any, dtype: DTypeLike = FLOAT32) -> Array
 
 @staged("value", keep_weak=True)
 def _constant(value: ArrayLike, type_: ArrayType) -> Array:
-    return creation.full(type_.shape, value, type_.dtype)
+    return broadcast(convert(value, type_.dtype), type_.shape)
 
 
 def _type_of(shape: tuple[Any, ...], dtype: DTypeLike) -> ArrayType:
@@ -89,8 +89,10 @@ def _draw(type_: ArrayType, normal: bool) -> Array:
     if generator is None:
         generator = _thread.generator = np.random.Generator(np.random.SFC64())
     device = active_device()
-    device._require(dtype)
-    if device.capabilities.host_memory and dtype in (FLOAT32, FLOAT64):
+    capabilities = device.capabilities
+    if capabilities.host_memory and (
+        dtype is FLOAT32 or (dtype == FLOAT64 and capabilities.float64)
+    ):
         draw = generator.standard_normal if normal else generator.random
         return Array._make(type_, device._driver.upload(draw(shape, dtype)), device)
     return _from_key(generator.bit_generator.random_raw() >> 1, type_, normal)

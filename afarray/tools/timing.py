@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 import time
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +23,7 @@ def steady_seconds(call: Callable[[], Any]) -> float:
     times: list[float] = []
     while len(times) < _MIN_CALLS or (len(times) < _MAX_CALLS and sum(times) < _BUDGET_SECONDS):
         times.append(timed(call)[1])
-    return statistics.median(times)
+    return sorted(times)[len(times) // 2]
 
 
 def milliseconds(seconds: float) -> str:

@@ -8,7 +8,7 @@ import operator
 import sys
 import types
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, Unpack, overload
 
 from afarray.core.array import Array
 from afarray.core.cache import BoundedCache
@@ -27,6 +27,13 @@ from afarray.runtime.plan import Plan, lower, make_plan
 from afarray.runtime.staging import Staged, stage
 
 _SIGNATURES_PER_FUNCTION = 256
+
+
+class _Options(TypedDict, total=False):
+    static_argnums: int | Iterable[int] | None
+    static_argnames: str | Iterable[str] | None
+    donate_argnums: int | Iterable[int] | None
+    donate_argnames: str | Iterable[str] | None
 
 
 class _Call(NamedTuple):
@@ -201,20 +208,24 @@ def _places(
     return tuple(dict.fromkeys([*numbers, *names, *(place for pair in both for place in pair)]))
 
 
+@overload
+def jit(fun: Callable[..., Any], /, **options: Unpack[_Options]) -> Jitted: ...
+@overload
+def jit(**options: Unpack[_Options]) -> Callable[[Callable[..., Any]], Jitted]: ...
 def jit(
-    fun: Callable[..., Any],
+    fun: Callable[..., Any] | None = None,
     /,
     *,
     static_argnums: int | Iterable[int] | None = None,
     static_argnames: str | Iterable[str] | None = None,
     donate_argnums: int | Iterable[int] | None = None,
     donate_argnames: str | Iterable[str] | None = None,
-) -> Jitted:
+) -> Jitted | Callable[[Callable[..., Any]], Jitted]:
     """Compile a pure function of arrays, or of pytrees of them, into fused kernels.
 
     The function is traced again for each new combination of shapes, dtypes, device and values of
     the static arguments. A donated array is updated in place where that is safe, and cannot be
-    used after the call.
+    used after the call. Given only options, it returns a decorator.
 
     >>> @af.jit
     ... def norm(x):
@@ -222,7 +233,8 @@ def jit(
     >>> float(norm(xp.asarray([3.0, 4.0])))
     5.0
     """
-    return Jitted(fun, static_argnums, static_argnames, donate_argnums, donate_argnames)
+    options = static_argnums, static_argnames, donate_argnums, donate_argnames
+    return (lambda fun: Jitted(fun, *options)) if fun is None else Jitted(fun, *options)
 
 
 def explain(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:

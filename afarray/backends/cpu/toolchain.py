@@ -19,8 +19,10 @@ from afarray.backend_api import build_failure, cached_build
 # Both -fno-math-errno and -fno-trapping-math are needed for vectorising; neither changes a value.
 _FLAGS = "-O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast".split()
 _FLAGS += "-shared -fPIC -pipe -w".split()
+_X86_FLAGS = ["-march=native", "-mprefer-vector-width=512"]
 # Tuning for the processor itself turns on hardware gathers, some of which gcc 12 compiles wrongly.
-_X86_FLAGS = ["-march=native", "-mtune=generic", "-mprefer-vector-width=512"]
+# Zig would take this flag for the processor to build for.
+_NO_GATHERS = ["-mtune=generic"]
 
 
 @functools.cache
@@ -42,6 +44,7 @@ class Toolchain:
         self._command = command
         x86 = platform.machine().lower() in ("x86_64", "amd64")
         self._flags = [*_FLAGS, *(_X86_FLAGS if x86 else ["-mcpu=native"])]
+        self._flags += _NO_GATHERS if x86 and "ziglang" not in command else []
         # The compiler's file stands for its version, so that a cached kernel starts no process.
         file = os.stat(program)
         features = _processor().get("flags") or _processor().get("Features") or platform.node()
