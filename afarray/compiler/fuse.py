@@ -131,7 +131,7 @@ class Fusion:
             self._start_as(atom, buffer, level)
             return buffer
 
-        count = {control.repeat: 2, control.cond: 1}.get(node.primitive, 0)
+        count = control.LEADING_SCALARS[node.primitive]
         end = count + node.params.get("carries", 0)
         scalars = [
             int(x.value) if isinstance(x, Literal) else argument(x) for x in node.inputs[:count]

@@ -39,7 +39,7 @@ def _overwritten(node: Node) -> tuple[Atom, ...]:
     if node.primitive in (indexing.update, indexing.scatter):
         return node.inputs[:1]
     if node.primitive in control.LOOPS_AND_BRANCHES:
-        first = {control.repeat: 2, control.cond: 1}.get(node.primitive, 0)
+        first = control.LEADING_SCALARS[node.primitive]
         return node.inputs[first : first + node.params.get("carries", len(node.inputs))]
     return ()
 

@@ -140,8 +140,3 @@ def added_library(index: int) -> Library:
             f"library slot {index} is empty; add_backend_library has filled {len(_added)}",
         )
     return _added[index]
-
-
-def loaded_libraries() -> list[Library]:
-    """List every library loaded so far, probing none."""
-    return [*_builtins.values(), *_added]

@@ -99,3 +99,5 @@ def cond(index: ArrayType, *operands: ArrayType, branches: tuple[Graph, ...]) ->
 
 
 LOOPS_AND_BRANCHES = frozenset({scan, while_, repeat, cond})
+# How many bounds, or whether an index, come before the operands that the graphs receive.
+LEADING_SCALARS = {scan: 0, while_: 0, repeat: 2, cond: 1}

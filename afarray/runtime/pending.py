@@ -90,6 +90,8 @@ class Expression:
         self._steps, self._outputs = steps, outputs
         self._device = device = steps[0][0].device
         types = [type_ for plan, _ in steps for type_ in plan.types]
+        kinds = (node.primitive for plan, _ in steps for node in plan.graph.nodes)
+        self.updates = any(kind in (indexing.update, indexing.scatter) for kind in kinds)
         needless = sum(plan.traffic for plan, _ in steps)
         needless -= sum(types[number - inputs].nbytes for number in outputs) * (not self.updates)
         speed = _HOST_BYTES_PER_SECOND if device.capabilities.is_cpu else _GPU_BYTES_PER_SECOND
@@ -98,11 +100,6 @@ class Expression:
         self._compiled: BoundedCache[Executable] = BoundedCache(4)
         self._last_use = {n: position for position, (_, used) in enumerate(steps) for n in used}
         self._last_use.update(dict.fromkeys(outputs, len(steps)))
-
-    @property
-    def updates(self) -> bool:
-        kinds = (node.primitive for plan, _ in self._steps for node in plan.graph.nodes)
-        return any(kind in (indexing.update, indexing.scatter) for kind in kinds)
 
     def is_worth_compiling(self) -> bool:
         """Count one more run, and tell whether it should be a fused one."""
@@ -140,9 +137,7 @@ class Evaluator:
 
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._expressions: BoundedCache[tuple[Expression, bool]] = BoundedCache(
-            _EXPRESSIONS_PER_DEVICE
-        )
+        self._expressions: BoundedCache[Expression] = BoundedCache(_EXPRESSIONS_PER_DEVICE)
 
     def evaluate(self, targets: Sequence[Value]) -> list[Value]:
         """Give buffers to `targets`, and to the values behind them that anything else holds."""
@@ -160,16 +155,15 @@ class Evaluator:
             for value, number in results.items()
             if value in wanted or value.holders() or not members.issuperset(value.readers())
         }
-
-        def describe() -> tuple[Expression, bool]:
-            expression = Expression(steps, len(inputs), list(kept))
-            return expression, expression.updates
-
-        expression, updates = self._expressions.obtain((*steps, *kept), describe)
+        expression = self._expressions.obtain(
+            (*steps, *kept), lambda: Expression(steps, len(inputs), list(kept))
+        )
         if not expression.is_worth_compiling():
             buffers: Sequence[Any] = expression.run_by_calls(inputs)
         else:
-            donated = self._unshared(calls, inputs) if updates else (False,) * len(inputs)
+            donated = (
+                self._unshared(calls, inputs) if expression.updates else (False,) * len(inputs)
+            )
             run = expression.compiled(donated)
             try:
                 buffers = run(*inputs)

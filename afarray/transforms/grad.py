@@ -110,6 +110,10 @@ def _check_kinds(tree: Any, kinds: str, name: str, side: str) -> None:
             raise TypeError(f"{user_line()}: {name} needs {wanted} {side}, not {x._type}; {cure}")
 
 
+def _check_reverse_inputs(point: Any, holomorphic: bool, allow_int: bool, name: str) -> None:
+    _check_kinds(point, "c" if holomorphic else "fcbiu" if allow_int else "fc", name, "inputs")
+
+
 def value_and_grad(
     fun: Callable[..., Any],
     argnums: ArgumentNumbers = 0,
@@ -122,9 +126,7 @@ def value_and_grad(
     @functools.wraps(fun, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         function, point = _with_respect_to(fun, argnums, args, kwargs)
-        _check_kinds(
-            point, "c" if holomorphic else "fcbiu" if allow_int else "fc", "grad", "inputs"
-        )
+        _check_reverse_inputs(point, holomorphic, allow_int, "grad")
         value, pull_back, *aux = vjp(function, point, has_aux=has_aux)
         if not isinstance(value, Array) or value.ndim:
             found = f"shape {value.shape}" if isinstance(value, Array) else type(value).__name__
@@ -221,8 +223,7 @@ def jacrev(
     @functools.wraps(fun, updated=())
     def jacobian(*args: Any, **kwargs: Any) -> Any:
         function, point = _with_respect_to(fun, argnums, args, kwargs)
-        kinds = "c" if holomorphic else "fcbiu" if allow_int else "fc"
-        _check_kinds(point, kinds, "jacrev", "inputs")
+        _check_reverse_inputs(point, holomorphic, allow_int, "jacrev")
         value, pull_back, *aux = vjp(function, point, has_aux=has_aux)
         _check_kinds(value, "c" if holomorphic else "f", "jacrev", "outputs")
         rows, inner = flatten(vmap(pull_back)(_basis(value))[0])
