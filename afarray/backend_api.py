@@ -18,7 +18,7 @@ from afarray.compiler.render.dialect import Helpers
 from afarray.compiler.render.writer import RenderedKernel
 from afarray.compiler.target import SERIAL_SCAN, SUM_BLOCK, Target
 from afarray.compiler.views import batch_stride
-from afarray.core import room
+from afarray.core import out_of_memory
 from afarray.core.backend import Backend
 from afarray.core.cache import BoundedCache, lazy
 from afarray.core.errors import AfError, ErrorCode, OutOfMemoryError

@@ -22,7 +22,7 @@ PRELUDE = """
 import re, resource
 MIB = 2**20
 
-def leave_room(size):
+def leave_free(size):
     used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (used + size, -1))
 
@@ -54,7 +54,7 @@ def test_every_way_to_fill_the_host_is_error_101():
         x.block_until_ready()
         turned = x.reshape(4096, -1).T.block_until_ready()
         loop = lambda x: af.lax.fori_loop(0, 3, lambda n, x: xp.roll(x, 1) + x, x)
-        leave_room(48 * MIB)
+        leave_free(48 * MIB)
         for fuse in (False, True):
             with af.fusion(fuse):
                 for call in (
@@ -91,7 +91,7 @@ def test_the_pool_garbage_and_a_kept_error_give_way():
         gc.disable()
         make = af.jit(lambda n: xp.arange(n * MIB // 4, dtype=xp.int32), static_argnums=0)
         host = np.zeros(70 * MIB, np.uint8)
-        leave_room(150 * MIB)
+        leave_free(150 * MIB)
         ones = lambda: xp.ones(90 * MIB, xp.uint8)
         for call in (lambda: make(90), ones, lambda: xp.asarray(host)):
             make(100)
@@ -122,7 +122,7 @@ del spare
 def one_gibibyte(device):
     """Return the lines of a script that leave a device so much room, and its environment."""
     if device.capabilities.is_cpu:
-        return "leave_room(1024 * MIB)" if device.capabilities.host_memory else "", {
+        return "leave_free(1024 * MIB)" if device.capabilities.host_memory else "", {
             "POCL_MEMORY_LIMIT": "1"
         }
     if not os.environ.get("FILL_GPU"):
@@ -194,7 +194,7 @@ def test_opencl_on_a_full_host_and_beyond_its_largest_buffer(need):
         x = ones(200)
         assert int(x[-1]) == 1
         af.device_gc()
-        leave_room(100 * MIB)
+        leave_free(100 * MIB)
         refused(lambda: ones(200), 200 * MIB, 200 * MIB)
         refused(lambda: np.asarray(x), 200 * MIB, 200 * MIB)
         del x  # the pool of one device gives way to another

@@ -9,8 +9,8 @@ from types import CodeType
 from typing import Any
 
 from afarray.core.errors import AfError, OutOfMemoryError
+from afarray.core.out_of_memory import as_error_101, try_again
 from afarray.core.quiet import quiet
-from afarray.core.room import as_error_101, try_again
 
 
 class Script:
@@ -61,7 +61,7 @@ class Script:
     def finish(self, results: Sequence[str], retries: bool = False) -> Callable[..., Any]:
         """Return the function, which gives a tuple of `results`.
 
-        One that `retries` starts again if the host runs out of memory, as `with_room` does.
+        One that `retries` starts again if the host runs out of memory, as `with_retry` does.
         """
         parameters = ", ".join(self.parameters)
         lines = [*self._lines, f"return ({''.join(f'{name}, ' for name in results)})"]

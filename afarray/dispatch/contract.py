@@ -17,11 +17,11 @@ import numpy as np
 
 from afarray.core.explanation import Explanation
 from afarray.core.graph import Graph
-from afarray.core.room import with_room
+from afarray.core.out_of_memory import with_retry
 from afarray.core.types import ArrayType
 
 CONTRACT_VERSION = 1
-TOOLKIT_VERSION = 2
+TOOLKIT_VERSION = 3
 
 DLPACK_HOST, DLPACK_CUDA, DLPACK_PINNED = 1, 2, 3  # DLPack's types of device
 
@@ -97,7 +97,7 @@ class BackendDevice(ABC):
 
     def export_dlpack(self, buffer: Any, type: ArrayType) -> Any:
         """Return an object with `__dlpack__` and `__dlpack_device__` for a copy of a buffer."""
-        return with_room(self.download(buffer, type).copy)
+        return with_retry(self.download(buffer, type).copy)
 
     def share_dlpack(self, buffer: Any, type: ArrayType) -> Any:
         """As `export_dlpack` with no copy, or None. Its capsules must hold `buffer` itself.

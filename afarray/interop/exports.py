@@ -10,7 +10,7 @@ import weakref
 from typing import Any
 
 from afarray.core.array import Array
-from afarray.core.room import with_room
+from afarray.core.out_of_memory import with_retry
 from afarray.dispatch.contract import DLPACK_CUDA, DLPACK_HOST
 from afarray.runtime.transfer import from_host
 
@@ -50,7 +50,7 @@ def dlpack_capsule(x: Array, stream: Any, max_version: Any, dl_device: Any, copy
             "of where it is or of its layout, but copy is False"
         )
     duplicate = (
-        driver.export_dlpack(x._data, x._type) if wanted == place else with_room(x._to_host().copy)
+        driver.export_dlpack(x._data, x._type) if wanted == place else with_retry(x._to_host().copy)
     )
     return _flagged(duplicate.__dlpack__(**options), _IS_COPIED)
 

@@ -13,7 +13,7 @@ import numpy as np
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import INT64, DType
 from afarray.core.errors import AfError, ErrorCode
-from afarray.core.room import with_room
+from afarray.core.out_of_memory import with_retry
 from afarray.core.trace import tracing
 from afarray.core.types import Shape
 from afarray.core.value import Constant
@@ -131,7 +131,7 @@ def _asarray(a: ArrayLike, dtype: DTypeLike, copy: bool | None) -> Array:
     return (
         from_host(host, active_device())
         if tracing.trace is None
-        else constant(with_room(host.copy))
+        else constant(with_retry(host.copy))
     )
 
 

@@ -6,7 +6,7 @@ import gc
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from afarray.core import room
+from afarray.core import out_of_memory
 from afarray.core.array import Array
 from afarray.dispatch import registry
 from afarray.dispatch.active import active_device
@@ -49,4 +49,4 @@ def _host_bytes() -> int:
         return sum(device._driver.memory_usage(())[0] for device in on_host)
 
 
-room.host_bytes = _host_bytes
+out_of_memory.host_bytes = _host_bytes

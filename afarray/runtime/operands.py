@@ -12,8 +12,8 @@ from afarray.core.array import Array
 from afarray.core.dtypes import PYTHON_DTYPES, DType, as_dtype
 from afarray.core.errors import TracerError
 from afarray.core.late import LateModule
+from afarray.core.out_of_memory import with_retry
 from afarray.core.quiet import quiet
-from afarray.core.room import with_room
 from afarray.core.types import ArrayType, array_type
 from afarray.core.value import Constant, Donated, Tracer
 from afarray.dispatch.active import active_device, check_owner, current_device
@@ -59,14 +59,14 @@ def host_array(value: Any, dtype: DType | None = None) -> np.ndarray:
     """Read host data as NumPy does, without copying it. Python floats take the default dtype."""
     if type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value):
         raise TypeError("an Array has no mask: pass the masked array's `filled(value)` instead")
-    host = quiet().run(with_room, np.asarray, value, dtype)
+    host = quiet().run(with_retry, np.asarray, value, dtype)
     try:
         found = as_dtype(host.dtype)
     except TypeError as error:
         raise NotNumeric(f"a {type(value).__name__} is not a valid array: {error}") from None
     if dtype is None and not hasattr(value, "dtype") and found.kind in "fc":
         found = current_device()._narrow(found)
-    return host if host.dtype is found else quiet().run(with_room, host.astype, found, copy=False)
+    return host if host.dtype is found else quiet().run(with_retry, host.astype, found, copy=False)
 
 
 def constant(host: np.ndarray) -> Constant:
@@ -84,7 +84,7 @@ def as_operand(value: Any) -> Array:
     if holds_arrays(value):
         return _creation.asarray(value)
     # A trace outlives this call, so it must not see later changes to the caller's array.
-    return constant(with_room(host_array(value).copy))
+    return constant(with_retry(host_array(value).copy))
 
 
 def holds_arrays(value: Any) -> bool:

@@ -11,8 +11,8 @@ from afarray.core.array import Array
 from afarray.core.backend import Backend
 from afarray.core.dtypes import as_dtype
 from afarray.core.errors import AfError, ErrorCode
+from afarray.core.out_of_memory import with_retry
 from afarray.core.pytree import flatten, map_leaves
-from afarray.core.room import with_room
 from afarray.core.types import ArrayType, array_type
 from afarray.core.value import Tracer
 from afarray.dispatch.active import BackendLike, active_device, as_device, use_backend
@@ -73,7 +73,7 @@ def device_get(x: Any) -> Any:
     """Copy the arrays of a pytree to NumPy, leaving its other leaves as they are."""
     settle(flatten(x)[0])
     return map_leaves(
-        lambda leaf: with_room(np.array, leaf) if isinstance(leaf, Array) else leaf, x
+        lambda leaf: with_retry(np.array, leaf) if isinstance(leaf, Array) else leaf, x
     )
 
 

@@ -29,8 +29,8 @@ from afarray.backend_api import (
     View,
     array_type,
     load_dialect,
+    out_of_memory,
     quiet,
-    room,
 )
 
 from .eager import numpy_executable, rule_for
@@ -69,7 +69,7 @@ class CpuDevice(KernelDevice):
         try:
             return np.asarray(host).copy()
         except MemoryError:
-            return room.try_again(np.asarray(host).copy)
+            return out_of_memory.try_again(np.asarray(host).copy)
 
     def download(self, buffer: Any, type: ArrayType) -> np.ndarray:
         return np.asarray(buffer)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from afarray.backend_api import ArrayType, Block, Pool, room
+from afarray.backend_api import ArrayType, Block, Pool, out_of_memory
 
 _POOLED_FROM = 2**17
 _IDLE_LIMIT = 2**31
@@ -44,8 +44,8 @@ def _obtain(size: int) -> tuple[np.ndarray, int]:
 
 class HostMemory:
     def __init__(self) -> None:
-        self.pool = Pool(_obtain, _IDLE_LIMIT, room.HOST)
-        room.releases.append(self.pool.release)
+        self.pool = Pool(_obtain, _IDLE_LIMIT, out_of_memory.HOST)
+        out_of_memory.releases.append(self.pool.release)
 
     def allocator(self, type: ArrayType) -> Callable[[], np.ndarray]:
         pool = self.pool

@@ -66,7 +66,7 @@ class Blas:
 
         def run(a: Block, b: Block) -> list[Block]:
             c = allocate()
-            device.with_room(multiply, a, b, c)
+            device.with_retry(multiply, a, b, c)
             return [c]
 
         return run

@@ -115,13 +115,13 @@ class CudaDevice(QueueDevice):
                     return True
         return bool(_OUT_OF_MEMORY.search(str(error)))
 
-    def with_room(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def with_retry(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Also outlast a full or read-only disk, on which CuPy fails to store its own kernels."""
         try:
-            return super().with_room(function, *arguments)
+            return super().with_retry(function, *arguments)
         except OSError:
             os.environ["CUPY_CACHE_IN_MEMORY"] = "1"
-        return super().with_room(function, *arguments)
+        return super().with_retry(function, *arguments)
 
     def write(self, memory: Any, host: np.ndarray) -> None:
         memory.copy_from_host(host.ctypes.data, host.nbytes)
@@ -148,7 +148,7 @@ class CudaDevice(QueueDevice):
             module.load(binary)
             return module.get_function("af_kernel")
 
-        return nvrtc.compile_source(source, self._architecture, partial(self.with_room, load))
+        return nvrtc.compile_source(source, self._architecture, partial(self.with_retry, load))
 
     def launcher(self, function: Block, kernel: RenderedKernel) -> Callable[..., None]:
         grid, block, values, lock = (kernel.groups,), (kernel.group_size,), kernel.values, self.lock
@@ -161,7 +161,7 @@ class CudaDevice(QueueDevice):
                         return function.memory(grid, block, arguments, 0, _STREAM)
                 except self.driver_errors:  # nothing was queued
                     pass
-            return self.with_room(function.memory, grid, block, arguments, 0, _STREAM)
+            return self.with_retry(function.memory, grid, block, arguments, 0, _STREAM)
 
         return self.oversize(kernel.groups) or launch
 
@@ -225,7 +225,7 @@ class CudaDevice(QueueDevice):
         if array is None:
             return None
         with self.lock, self.driver():
-            block = self.with_room(self.from_cupy, array)
+            block = self.with_retry(self.from_cupy, array)
             self.wait()  # the producer may change its array once we return
         return block, array_type(array.shape, array.dtype)
 

@@ -14,7 +14,7 @@ from afarray.backend_api import (
     ErrorCode,
     LibraryCall,
     missing_operation,
-    room,
+    out_of_memory,
     sort_key_arguments,
 )
 
@@ -59,9 +59,9 @@ def cupy_call(device: CudaDevice, call: LibraryCall) -> Callable[..., list[Block
             if not refused:
                 raise
         wanted = f"{refused[-1]:,} more bytes, to work on {name},"
-        raise room.out_of_memory(device.name, wanted, device.pool.usage()[0])
+        raise out_of_memory.error_101(device.name, wanted, device.pool.usage()[0])
 
-    return lambda *buffers: device.with_room(attempt, buffers)
+    return lambda *buffers: device.with_retry(attempt, buffers)
 
 
 def _too_large(call: LibraryCall) -> AfError:

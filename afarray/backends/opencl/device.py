@@ -218,7 +218,7 @@ class OpenClDevice(QueueDevice):
                 try:
                     event = enqueue(arguments)
                 except cl.Error:  # nothing was queued
-                    event = self.with_room(enqueue, arguments)
+                    event = self.with_retry(enqueue, arguments)
                 if not next(launches) % _LAUNCHES_PER_MARK:
                     self._keep_pace(event)
 

@@ -91,15 +91,15 @@ def _write(entry: Path, content: bytes, share: int) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _shrink(folder: Path, room: int) -> None:
+def _shrink(folder: Path, budget: int) -> None:
     """Keep the newest files that fit. The drafts of killed processes age like entries."""
     files = []
     for file in list(os.scandir(folder)):
         with contextlib.suppress(FileNotFoundError):  # another process is doing the same
             files.append((file.stat().st_mtime_ns, file.stat().st_size, file.path))
     for _, size, path in sorted(files, reverse=True):
-        room -= size
-        if room < 0:
+        budget -= size
+        if budget < 0:
             Path(path).unlink(missing_ok=True)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from afarray.compiler.program import Buffer, Kernel, LibraryCall, Nested, Program
 from afarray.compiler.render.writer import RenderedKernel
-from afarray.core import room
+from afarray.core import out_of_memory
 from afarray.core.script import Script
 from afarray.core.types import ArrayType
 from afarray.dispatch.contract import Executable
@@ -80,7 +80,7 @@ def link(
                 else device.library_call(step)
             )
             if number >= overwrite and isinstance(step, LibraryCall):
-                run = functools.partial(room.with_room, run)
+                run = functools.partial(out_of_memory.with_retry, run)
             results = script.call_many(len(step.writes), run, *map(name, step.reads))
             names.update(zip(step.writes, results, strict=True))
         script.release(names[buffer] for buffer in dying[number])

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from afarray.core import room
+from afarray.core import out_of_memory
 from afarray.core.log import byte_setting
 from afarray.core.process import new_lock
 
@@ -72,13 +72,13 @@ class Pool:
         else:
             if self.usage()[1] > self.idle_limit:
                 self.release()
-            for make_room in (None, self.release, room.make_room):
-                if make_room:
-                    make_room()
+            for reclaim in (None, self.release, out_of_memory.reclaim):
+                if reclaim:
+                    reclaim()
                 if (memory := self._attempt(size)) is not None:
                     return memory
-        in_use = room.host_bytes() if self._name == room.HOST else self.usage()[0]
-        raise room.out_of_memory(self._name, wanted, in_use)
+        in_use = out_of_memory.host_bytes() if self._name == out_of_memory.HOST else self.usage()[0]
+        raise out_of_memory.error_101(self._name, wanted, in_use)
 
     def _attempt(self, size: int) -> Any:
         if self._total + size > min(self.capacity, 2**62):

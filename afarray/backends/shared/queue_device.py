@@ -16,7 +16,7 @@ from afarray.backends.shared.kernel_device import KernelDevice
 from afarray.backends.shared.pool import Block, Pool
 from afarray.compiler.render.dialect import Dialect
 from afarray.compiler.target import Target
-from afarray.core import process, room
+from afarray.core import out_of_memory, process
 from afarray.core.errors import AfError, ErrorCode, OutOfMemoryError
 from afarray.core.types import ArrayType
 
@@ -49,7 +49,7 @@ def _release_pools() -> None:
 
 process.at_fork(after_in_child=_abandon_drivers)
 process.at_exit.append(_finish_queued_work)
-room.releases.append(_release_pools)
+out_of_memory.releases.append(_release_pools)
 
 
 class QueueDevice(KernelDevice):
@@ -122,10 +122,10 @@ class QueueDevice(KernelDevice):
         """Return the error for a driver's exception."""
         if self.lacks_memory(error):
             wanted = f"the driver's own needs ({error})"
-            return room.out_of_memory(self.name, wanted, self.pool.usage()[0])
+            return out_of_memory.error_101(self.name, wanted, self.pool.usage()[0])
         return AfError(ErrorCode.RUNTIME, f"{self.name} failed: {error}")
 
-    def with_room(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def with_retry(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call the driver, and if it lacks memory, free all that can be spared and call again."""
         try:
             with self.lock, self.driver():
@@ -133,7 +133,7 @@ class QueueDevice(KernelDevice):
         except OutOfMemoryError as error:
             if error.__cause__ is None:  # it is the pool's, which has tried that already
                 raise
-        room.make_room()
+        out_of_memory.reclaim()
         with self.lock, self.driver():
             self.wait()
             return function(*arguments)
@@ -175,11 +175,13 @@ class QueueDevice(KernelDevice):
     def upload(self, host: np.ndarray) -> Block:
         block = self.pool.allocator(host.nbytes)()
         if host.size:
-            self.with_room(self.write, block.memory, room.with_room(np.ascontiguousarray, host))
+            self.with_retry(
+                self.write, block.memory, out_of_memory.with_retry(np.ascontiguousarray, host)
+            )
         return block
 
     def download(self, buffer: Block, type: ArrayType) -> np.ndarray:
-        host = room.with_room(np.empty, type.shape, type.dtype)
+        host = out_of_memory.with_retry(np.empty, type.shape, type.dtype)
         if host.size:
             with self.lock, self.driver():
                 self.read(buffer.memory, host.reshape(-1))

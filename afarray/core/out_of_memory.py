@@ -20,14 +20,14 @@ releases: list[Callable[[], None]] = []
 host_bytes: Callable[[], int] = int
 
 
-def make_room() -> None:
+def reclaim() -> None:
     """Free the arrays that only garbage holds, and then every pool."""
     gc.collect()
     for release in releases:
         release()
 
 
-def out_of_memory(place: str, wanted: str, in_use: int) -> OutOfMemoryError:
+def error_101(place: str, wanted: str, in_use: int) -> OutOfMemoryError:
     """Return error 101."""
     return OutOfMemoryError(
         ErrorCode.NO_MEMORY,
@@ -36,7 +36,7 @@ def out_of_memory(place: str, wanted: str, in_use: int) -> OutOfMemoryError:
     )
 
 
-def with_room(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
+def with_retry(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
     """Call a function that allocates on the host, and that can be called again if it fails."""
     try:
         return function(*args, **kwargs)
@@ -47,8 +47,8 @@ def with_room(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> 
 
 
 def try_again(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
-    """The second half of `with_room`, for a caller that has made the first attempt itself."""
-    make_room()
+    """The second half of `with_retry`, for a caller that has made the first attempt itself."""
+    reclaim()
     try:
         return function(*args, **kwargs)
     except MemoryError as error:
@@ -63,4 +63,4 @@ def as_error_101(error: Any) -> OutOfMemoryError:
     wanted = "a library's workspace"
     if hasattr(error, "shape"):  # NumPy's
         wanted = f"{math.prod(error.shape) * error.dtype.itemsize:,} more bytes"
-    return out_of_memory(HOST, wanted, host_bytes())
+    return error_101(HOST, wanted, host_bytes())
