@@ -51,7 +51,7 @@ def find_device(name):
             return "CUDA itself is tested"
         with af.use_backend("cpu"):
             af.set_backend_library(
-                af.add_backend_library(Path(__file__).parent / "libraries/nvrtc.py")
+                af.add_backend_library(Path(__file__).parent / "helpers/libraries/nvrtc.py")
             )
             return af.devices()[0]
     except af.AfError as error:

@@ -10,6 +10,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).with_name("helpers")))
 sys.path.insert(1, str(Path(__file__).parent.parent))
 
 from fuzzing.generator import LARGEST, LINES, draw

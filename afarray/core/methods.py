@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     import afarray.numpy as _xp
     from afarray.core.array import Array, ArrayLike
     from afarray.numpy import arguments as _arguments
-    from afarray.numpy import reinterpreting as _reinterpreting
     from afarray.numpy.arguments import Axes, DTypeLike
+    from afarray.numpy.manipulation import reinterpreting as _reinterpreting
 else:
     _arguments = LateModule("afarray.numpy.arguments")
-    _reinterpreting = LateModule("afarray.numpy.reinterpreting")
+    _reinterpreting = LateModule("afarray.numpy.manipulation.reinterpreting")
     _xp = LateModule("afarray.numpy")
 
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -1,140 +1,101 @@
 """NumPy's functions, for afarray's arrays. Each chapter lists its own public names."""
 
+import inspect as _inspect
+
 from numpy import (
     e,
     euler_gamma,
     get_printoptions,
+    index_exp,
     inf,
+    iterable,
     nan,
     newaxis,
     pi,
     printoptions,
+    s_,
     set_printoptions,
 )
 
 from afarray.core.array import Array as ndarray
-from afarray.numpy import (
-    averages,
-    bits,
-    calculus,
-    convolution,
-    creation,
-    cumulative,
-    data_types,
-    editing,
-    einstein,
-    elementwise,
-    fft,
-    files,
-    functional,
-    grids,
-    histograms,
-    inspection,
-    linalg,
-    linear_algebra,
-    logic,
-    manipulation,
-    nan_functions,
-    numerics,
-    padding,
-    polynomials,
-    quantiles,
-    rearranging,
-    searching,
-    sets,
-    sorting,
-    stacking,
-    statistical,
-    taking,
-    ufuncs,
-    windows,
-)
+from afarray.numpy import fft, linalg, pickled_names
 from afarray.numpy.arguments import broadcast_shapes
-from afarray.numpy.averages import *
-from afarray.numpy.bits import *
-from afarray.numpy.calculus import *
-from afarray.numpy.convolution import *
-from afarray.numpy.creation import *
-from afarray.numpy.cumulative import *
+from afarray.numpy.creation.basic import *
+from afarray.numpy.creation.coordinates import *
+from afarray.numpy.creation.diagonals import *
+from afarray.numpy.creation.files import *
+from afarray.numpy.creation.generated import *
+from afarray.numpy.creation.windows import *
 from afarray.numpy.data_types import *
-from afarray.numpy.editing import *
-from afarray.numpy.einstein import *
-from afarray.numpy.elementwise import *
-from afarray.numpy.files import *
-from afarray.numpy.functional import *
-from afarray.numpy.grids import *
-from afarray.numpy.histograms import *
+from afarray.numpy.elementwise.arithmetic import *
+from afarray.numpy.elementwise.complex_parts import *
+from afarray.numpy.elementwise.exponents import *
+from afarray.numpy.elementwise.floating import *
+from afarray.numpy.elementwise.integers import *
+from afarray.numpy.elementwise.logic import *
+from afarray.numpy.elementwise.rounding import *
+from afarray.numpy.elementwise.special import *
+from afarray.numpy.elementwise.trigonometry import *
+from afarray.numpy.functional import ufuncs
+from afarray.numpy.functional.cases import *
+from afarray.numpy.functional.describing import *
+from afarray.numpy.functional.mapping import *
+from afarray.numpy.functional.python_ufuncs import *
+from afarray.numpy.functional.ufuncs import *
+from afarray.numpy.indexing.taking import *
 from afarray.numpy.inspection import *
-from afarray.numpy.linear_algebra import *
-from afarray.numpy.logic import *
-from afarray.numpy.manipulation import *
-from afarray.numpy.nan_functions import *
-from afarray.numpy.numerics import *
-from afarray.numpy.padding import *
-from afarray.numpy.polynomials import *
-from afarray.numpy.quantiles import *
-from afarray.numpy.rearranging import *
-from afarray.numpy.searching import *
-from afarray.numpy.sets import *
-from afarray.numpy.sorting import *
-from afarray.numpy.stacking import *
-from afarray.numpy.statistical import *
-from afarray.numpy.taking import *
-from afarray.numpy.ufuncs import *
-from afarray.numpy.windows import *
+from afarray.numpy.manipulation.editing import *
+from afarray.numpy.manipulation.padding import *
+from afarray.numpy.manipulation.rearranging import *
+from afarray.numpy.manipulation.shapes import *
+from afarray.numpy.manipulation.stacking import *
+from afarray.numpy.numerical.calculus import *
+from afarray.numpy.numerical.polynomials import *
+from afarray.numpy.ordering.searching import *
+from afarray.numpy.ordering.sets import *
+from afarray.numpy.ordering.sorting import *
+from afarray.numpy.products.convolution import *
+from afarray.numpy.products.einstein import *
+from afarray.numpy.products.matrices import *
+from afarray.numpy.statistics.averages import *
+from afarray.numpy.statistics.cumulative import *
+from afarray.numpy.statistics.histograms import *
+from afarray.numpy.statistics.nan_functions import *
+from afarray.numpy.statistics.quantiles import *
+from afarray.numpy.statistics.totals import *
 
 # isort: split
 # Jedi reads `import *` without `__all__`, and other chapters use helpers of these names.
-from afarray.numpy.creation import identity
-from afarray.numpy.manipulation import reshape, transpose
-from afarray.numpy.taking import put
+from afarray.numpy.creation.basic import identity
+from afarray.numpy.indexing.taking import put
+from afarray.numpy.manipulation.shapes import reshape, transpose
 
+# Type checkers take a name that is imported singly as public only if it is written out here.
 __all__ = [
+    "__array_api_version__",
+    "__array_namespace_info__",
     "broadcast_shapes",
     "e",
     "euler_gamma",
     "fft",
     "get_printoptions",
+    "index_exp",
     "inf",
+    "iterable",
     "linalg",
     "nan",
     "ndarray",
     "newaxis",
     "pi",
     "printoptions",
+    "s_",
     "set_printoptions",
 ]
-__all__ += averages.__all__
-__all__ += bits.__all__
-__all__ += calculus.__all__
-__all__ += convolution.__all__
-__all__ += creation.__all__
-__all__ += cumulative.__all__
-__all__ += data_types.__all__
-__all__ += editing.__all__
-__all__ += einstein.__all__
-__all__ += elementwise.__all__
-__all__ += files.__all__
-__all__ += functional.__all__
-__all__ += grids.__all__
-__all__ += histograms.__all__
-__all__ += inspection.__all__
-__all__ += linear_algebra.__all__
-__all__ += logic.__all__
-__all__ += manipulation.__all__
-__all__ += nan_functions.__all__
-__all__ += numerics.__all__
-__all__ += padding.__all__
-__all__ += polynomials.__all__
-__all__ += quantiles.__all__
-__all__ += rearranging.__all__
-__all__ += searching.__all__
-__all__ += sets.__all__
-__all__ += sorting.__all__
-__all__ += stacking.__all__
-__all__ += statistical.__all__
-__all__ += taking.__all__
-__all__ += ufuncs.__all__
-__all__ += windows.__all__
+__all__ += sorted(
+    name
+    for name, value in globals().items()
+    if not (name.startswith("_") or name in __all__ or _inspect.ismodule(value))
+)
 
 ufuncs.equip((name, globals()[name]) for name in __all__)
+pickled_names.install()

@@ -26,7 +26,7 @@ from numpy import (
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import DType, as_dtype
 from afarray.numpy.arguments import DTypeLike, chosen_dtype, narrow
-from afarray.numpy.creation import asarray
+from afarray.numpy.creation.basic import asarray
 from afarray.runtime.operands import as_operand
 
 __all__ = [

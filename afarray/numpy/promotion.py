@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from afarray.core.array import Array
-from afarray.core.dtypes import PYTHON_TYPES, DType, as_dtype
+from afarray.core.dtypes import BOOL, FLOAT16, FLOAT32, PYTHON_TYPES, DType, as_dtype
 from afarray.numpy.arguments import common_shape, narrow
 from afarray.ops.elementwise import Elementwise
 from afarray.runtime.bind import apply, broadcast, convert
@@ -60,3 +60,17 @@ def ufunc_operands(ufunc: np.ufunc, *arrays: Array) -> list[Array]:
 def apply_ufunc(primitive: Elementwise, *arrays: Array) -> Array:
     """Apply an elementwise primitive with the promotion of the NumPy ufunc of its name."""
     return apply(primitive, *ufunc_operands(getattr(np, primitive.name), *arrays))
+
+
+def widen_half(x: Array) -> Array:
+    """Cast float16 to float32, so that a formula of several steps is rounded to it only once."""
+    return convert(x, FLOAT32, x.weak_type) if x.dtype == FLOAT16 else x
+
+
+def real_operand(ufunc: np.ufunc, x: Array) -> Array:
+    """Cast as `ufunc` does. A Python bool becomes float16, which would not last if left weak."""
+    return convert(x, loop_dtypes(ufunc, x)[0], x.weak_type and x.dtype != BOOL)
+
+
+def rounded_like(result: Array, model: Array) -> Array:
+    return convert(result, model.dtype, result.weak_type)

@@ -20,9 +20,9 @@ from afarray.dispatch.active import active_device, check_owner, current_device
 from afarray.dispatch.library import Device
 
 if TYPE_CHECKING:
-    from afarray.numpy import creation as _creation
+    from afarray.numpy.creation import basic as _creation
 else:
-    _creation = LateModule("afarray.numpy.creation")
+    _creation = LateModule("afarray.numpy.creation.basic")
 
 _DTYPE_CLASS = type(np.dtype)
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1

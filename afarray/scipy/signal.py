@@ -8,12 +8,11 @@ from afarray.core.array import Array, ArrayLike
 from afarray.core.types import Shape
 from afarray.numpy import fft
 from afarray.numpy.arguments import Axes, as_axes
-from afarray.numpy.convolution import direct_convolution, kept_part, mirrored
-from afarray.numpy.creation import asarray, zeros
-from afarray.numpy.elementwise import rint
-from afarray.numpy.numerics import widen_half
-from afarray.numpy.padding import pad
-from afarray.numpy.promotion import promote, promote_inexact
+from afarray.numpy.creation.basic import asarray, zeros
+from afarray.numpy.elementwise.rounding import rint
+from afarray.numpy.manipulation.padding import pad
+from afarray.numpy.products.convolution import direct_convolution, kept_part, mirrored
+from afarray.numpy.promotion import promote, promote_inexact, widen_half
 from afarray.runtime.eager import staged
 
 __all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve"]

@@ -17,7 +17,7 @@ from afarray.core.process import at_fork
 from afarray.core.trace import tracing
 from afarray.core.types import ArrayType, array_type
 from afarray.dispatch.active import active_device
-from afarray.numpy import elementwise
+from afarray.numpy import cos, log1p, sin, sqrt
 from afarray.numpy.arguments import DTypeLike, as_shape, chosen_dtype
 from afarray.ops import elementwise as ops
 from afarray.ops.movement import iota
@@ -114,9 +114,9 @@ def _from_key(key: ArrayLike, type_: ArrayType, normal: bool) -> Array:
     real = real_dtype(dtype)
     if normal:  # Box and Muller's pair, of which a real result uses one
         real = np.promote_types(real, FLOAT32)
-        radius = elementwise.sqrt(-2 * elementwise.log1p(-uniform(0, real)))
+        radius = sqrt(-2 * log1p(-uniform(0, real)))
         angle = 2 * math.pi * uniform(1, real)
-        parts = radius * elementwise.cos(angle), radius * elementwise.sin(angle)
+        parts = radius * cos(angle), radius * sin(angle)
     else:
         parts = uniform(0, real), uniform(1, real)
     return apply(ops.make_complex, *parts) if dtype.kind == "c" else convert(parts[0], dtype)

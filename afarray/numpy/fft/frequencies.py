@@ -7,9 +7,9 @@ from typing import Any
 
 from afarray.core.array import Array, ArrayLike
 from afarray.numpy.arguments import Axes, DTypeLike, as_axes, chosen_dtype
-from afarray.numpy.creation import _on, arange
-from afarray.numpy.rearranging import roll
-from afarray.numpy.searching import where
+from afarray.numpy.creation.basic import _on, arange
+from afarray.numpy.manipulation.rearranging import roll
+from afarray.numpy.ordering.searching import where
 from afarray.runtime.bind import convert
 from afarray.runtime.eager import staged
 

@@ -15,8 +15,8 @@ from typing import TypeAlias
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import complex_dtype, real_dtype
 from afarray.numpy.arguments import as_axis
-from afarray.numpy.linear_algebra import conjugated
-from afarray.numpy.manipulation import concatenate, swapaxes
+from afarray.numpy.manipulation.shapes import concatenate, swapaxes
+from afarray.numpy.products.matrices import conjugated
 from afarray.numpy.promotion import promote_inexact
 from afarray.ops import fft as primitives
 from afarray.runtime.bind import apply, convert, filled

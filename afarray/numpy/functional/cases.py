@@ -7,13 +7,15 @@ from typing import Any
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import BOOL
-from afarray.numpy.creation import asarray, full_like, zeros_like
-from afarray.numpy.manipulation import expand_dims, ndim
+from afarray.numpy.creation.basic import asarray, full_like, zeros_like
+from afarray.numpy.manipulation.shapes import expand_dims, ndim
+from afarray.numpy.ordering.searching import where
 from afarray.numpy.promotion import promote
-from afarray.numpy.searching import where
 from afarray.runtime.bind import broadcast, convert
 from afarray.runtime.eager import staged
 from afarray.runtime.operands import as_operand
+
+__all__ = ["piecewise", "select"]
 
 
 def piecewise(x: ArrayLike, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> Array:

@@ -8,14 +8,22 @@ import numpy as np
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import BOOL
-from afarray.numpy.arguments import (
-    common_shape,
-)
-from afarray.numpy.creation import asarray
-from afarray.numpy.logic import isnan
+from afarray.numpy.arguments import common_shape
+from afarray.numpy.creation.basic import asarray
+from afarray.numpy.elementwise.logic import isnan
 from afarray.runtime.bind import scalar
 from afarray.runtime.eager import staged
 from afarray.runtime.operands import as_operand, holds_arrays
+
+__all__ = [
+    "array_equal",
+    "array_equiv",
+    "array_repr",
+    "array_str",
+    "iscomplexobj",
+    "isrealobj",
+    "isscalar",
+]
 
 
 @staged("a1", "a2")

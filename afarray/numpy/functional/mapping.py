@@ -10,16 +10,13 @@ from typing import Any
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.types import Shape
-from afarray.numpy.arguments import (
-    DTypeLike,
-    as_axis,
-    as_integers,
-    broadcast_shapes,
-)
-from afarray.numpy.creation import asarray
-from afarray.numpy.manipulation import expand_dims, moveaxis
+from afarray.numpy.arguments import DTypeLike, as_axis, as_integers, broadcast_shapes
+from afarray.numpy.creation.basic import asarray
+from afarray.numpy.manipulation.shapes import expand_dims, moveaxis
 from afarray.runtime.bind import move_axis, reshape
 from afarray.transforms.vmap import vmap
+
+__all__ = ["apply_along_axis", "apply_over_axes", "vectorize"]
 
 _CORE = r"\((?:\w+(?:,\w+)*)?\)"
 _SIGNATURE = re.compile(f"{_CORE}(?:,{_CORE})*->{_CORE}(?:,{_CORE})*")

@@ -8,12 +8,14 @@ from typing import Any
 
 from afarray.core.array import Array, ArrayLike
 from afarray.numpy.arguments import Axes, DTypeLike, as_axes, as_axis, refuse_out
-from afarray.numpy.creation import asarray, full_like
+from afarray.numpy.creation.basic import asarray, full_like
 from afarray.numpy.functional.mapping import vectorize
-from afarray.numpy.manipulation import concatenate, expand_dims, moveaxis, ndim
-from afarray.numpy.searching import where as choose_where
+from afarray.numpy.manipulation.shapes import concatenate, expand_dims, moveaxis, ndim
+from afarray.numpy.ordering.searching import where as choose_where
 from afarray.runtime.bind import broadcast, move_axis, reshape
 from afarray.transforms.control import scan
+
+__all__ = ["frompyfunc"]
 
 
 def frompyfunc(

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any, TypedDict, Unpack
 
 from afarray.core.array import Array, ArrayLike
-from afarray.numpy.creation import zeros_like
+from afarray.numpy.creation.basic import zeros_like
 from afarray.numpy.indexing.bounds import check_mode
 from afarray.numpy.indexing.reading import read
 from afarray.numpy.indexing.writing import write
-from afarray.numpy.searching import where
+from afarray.numpy.ordering.searching import where
 from afarray.transforms.control import fori_loop
 
 

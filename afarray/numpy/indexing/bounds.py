@@ -10,9 +10,9 @@ from afarray.core.array import Array
 from afarray.core.dtypes import INT64, UINT64
 from afarray.core.trace import using_trace
 from afarray.core.value import Constant, Tracer
-from afarray.numpy.elementwise import minimum
-from afarray.numpy.manipulation import stack
-from afarray.numpy.searching import where
+from afarray.numpy.elementwise.arithmetic import minimum
+from afarray.numpy.manipulation.shapes import stack
+from afarray.numpy.ordering.searching import where
 from afarray.runtime.bind import convert
 from afarray.runtime.eager import staged
 

@@ -18,7 +18,7 @@ from afarray.core.types import Shape
 from afarray.core.value import Constant, Tracer
 from afarray.dispatch.active import check_owner
 from afarray.numpy.indexing.bounds import check_bounds, out_of_bounds
-from afarray.numpy.searching import flatnonzero
+from afarray.numpy.ordering.searching import flatnonzero
 from afarray.runtime.operands import as_operand, constant
 
 

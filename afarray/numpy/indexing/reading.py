@@ -9,7 +9,7 @@ from afarray.core.array import Array
 from afarray.core.dtypes import DType, value_range
 from afarray.numpy.indexing.layout import Layout, parse
 from afarray.numpy.indexing.selection import Selection
-from afarray.numpy.searching import where
+from afarray.numpy.ordering.searching import where
 from afarray.ops import indexing
 from afarray.runtime.bind import apply, broadcast, convert, filled
 from afarray.runtime.eager import run_staged, staged

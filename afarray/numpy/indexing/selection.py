@@ -10,7 +10,7 @@ from afarray.core.array import Array
 from afarray.core.dtypes import INT64
 from afarray.numpy.indexing.bounds import as_signed, from_start
 from afarray.numpy.indexing.layout import Layout, Role
-from afarray.numpy.manipulation import moveaxis
+from afarray.numpy.manipulation.shapes import moveaxis
 from afarray.ops import indexing
 from afarray.runtime.bind import apply, broadcast, convert, reshape, scalar
 

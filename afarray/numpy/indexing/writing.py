@@ -11,12 +11,12 @@ import numpy as np
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import PYTHON_DTYPES, DType
 from afarray.core.types import Shape
-from afarray.numpy import elementwise
-from afarray.numpy.creation import asarray
+from afarray.numpy.creation.basic import asarray
+from afarray.numpy.elementwise import arithmetic
 from afarray.numpy.indexing.layout import Layout, Role, parse
 from afarray.numpy.indexing.selection import Selection
+from afarray.numpy.ordering.searching import where
 from afarray.numpy.promotion import loop_dtypes
-from afarray.numpy.searching import where
 from afarray.ops import indexing
 from afarray.runtime.bind import apply, broadcast, convert, filled, reshape
 from afarray.runtime.eager import run_staged
@@ -104,7 +104,7 @@ def _write(
 
 
 def _combine(op: str, old: Array, values: Array) -> Array:
-    function: Callable[[Array, Array], Array] = getattr(elementwise, op)
+    function: Callable[[Array, Array], Array] = getattr(arithmetic, op)
     return convert(function(old, values), old.dtype)
 
 

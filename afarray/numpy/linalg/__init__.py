@@ -27,7 +27,7 @@ from afarray.numpy.linalg.products import (
     trace,
 )
 from afarray.numpy.linalg.systems import det, inv, slogdet, solve, tensorinv, tensorsolve
-from afarray.numpy.linear_algebra import matmul, matrix_transpose, vecdot
+from afarray.numpy.products.matrices import matmul, matrix_transpose, vecdot
 
 __all__ = [
     "LinAlgError",

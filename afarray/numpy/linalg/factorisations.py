@@ -15,8 +15,8 @@ from afarray.numpy.linalg.matrices import (
     raise_if,
     require_finite,
 )
-from afarray.numpy.searching import where
-from afarray.numpy.sorting import argsort, take_rows
+from afarray.numpy.ordering.searching import where
+from afarray.numpy.ordering.sorting import argsort, take_rows
 from afarray.ops import linalg
 from afarray.runtime.bind import apply, bind, convert, filled
 from afarray.runtime.eager import staged

@@ -13,8 +13,8 @@ from afarray.core.value import Tracer
 from afarray.numpy.linalg.factorisations import require_convergence, unchecked_svd
 from afarray.numpy.linalg.matrices import adjoint, as_inexact, as_matrices, identities
 from afarray.numpy.linalg.norms import squared_sizes
-from afarray.numpy.manipulation import ndim, shape
-from afarray.numpy.searching import where
+from afarray.numpy.manipulation.shapes import ndim, shape
+from afarray.numpy.ordering.searching import where
 from afarray.runtime.bind import convert
 from afarray.runtime.eager import staged
 from afarray.transforms.custom import custom_jvp

@@ -7,10 +7,10 @@ from numpy.linalg import LinAlgError
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import FLOAT16
 from afarray.core.value import Tracer
-from afarray.numpy.creation import eye
-from afarray.numpy.grids import diagonal
-from afarray.numpy.linear_algebra import conjugated
-from afarray.numpy.logic import isfinite, isnan
+from afarray.numpy.creation.basic import eye
+from afarray.numpy.creation.diagonals import diagonal
+from afarray.numpy.elementwise.logic import isfinite, isnan
+from afarray.numpy.products.matrices import conjugated
 from afarray.numpy.promotion import promote, promote_inexact
 from afarray.runtime.bind import broadcast
 from afarray.runtime.eager import staged

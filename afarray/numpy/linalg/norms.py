@@ -9,14 +9,14 @@ from numpy.linalg import LinAlgError
 
 from afarray.core.array import Array, ArrayLike
 from afarray.numpy.arguments import Axes, as_axes, as_integers
-from afarray.numpy.elementwise import sqrt
+from afarray.numpy.elementwise.arithmetic import sqrt
+from afarray.numpy.elementwise.logic import isnan
 from afarray.numpy.linalg.factorisations import unchecked_svd
 from afarray.numpy.linalg.matrices import as_matrices
 from afarray.numpy.linalg.systems import unchecked_solve
-from afarray.numpy.logic import isnan
-from afarray.numpy.manipulation import expand_dims, moveaxis
+from afarray.numpy.manipulation.shapes import expand_dims, moveaxis
+from afarray.numpy.ordering.searching import where
 from afarray.numpy.promotion import promote_inexact
-from afarray.numpy.searching import where
 from afarray.runtime.bind import convert
 from afarray.runtime.eager import staged
 

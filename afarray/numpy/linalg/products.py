@@ -9,10 +9,11 @@ from typing import Any
 from numpy.linalg import LinAlgError
 
 from afarray.core.array import Array, ArrayLike
-from afarray.numpy import grids, linear_algebra
 from afarray.numpy.arguments import DTypeLike, as_axis
+from afarray.numpy.creation import diagonals
 from afarray.numpy.linalg.matrices import identities, require_matrices
 from afarray.numpy.linalg.systems import inv
+from afarray.numpy.products import matrices
 from afarray.runtime.eager import staged
 
 
@@ -34,7 +35,7 @@ def multi_dot(arrays: Sequence[ArrayLike]) -> Array:
     """Multiply a chain of matrices in the cheapest order. Its ends may be vectors."""
     if len(arrays) < 2:
         raise ValueError("Expecting at least two arrays.")
-    return linear_algebra.dot(*arrays) if len(arrays) == 2 else _multi_dot(*arrays)
+    return matrices.dot(*arrays) if len(arrays) == 2 else _multi_dot(*arrays)
 
 
 @staged("arrays")
@@ -66,7 +67,7 @@ def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     """Return the cross products of vectors of three elements."""
     if any(x.shape[as_axis(axis, x.ndim)] != 3 for x in (x1, x2)):
         raise ValueError(f"axis {axis} must have size 3, but the shapes are {x1.shape}, {x2.shape}")
-    return linear_algebra.cross(x1, x2, axis=axis)
+    return matrices.cross(x1, x2, axis=axis)
 
 
 @staged("x1", "x2")
@@ -74,20 +75,20 @@ def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Return the outer product of two vectors."""
     if x1.ndim != 1 or x2.ndim != 1:
         raise ValueError(f"outer needs two vectors, but the shapes are {x1.shape}, {x2.shape}")
-    return linear_algebra.outer(x1, x2)
+    return matrices.outer(x1, x2)
 
 
 def tensordot(x1: ArrayLike, x2: ArrayLike, /, *, axes: Any = 2) -> Array:
     """Sum products over the last `axes` axes of x1 and the first of x2, or over paired axes."""
-    return linear_algebra.tensordot(x1, x2, axes)
+    return matrices.tensordot(x1, x2, axes)
 
 
 @staged("x")
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
     """Return a diagonal of each matrix in the last two axes."""
-    return grids.diagonal(x, offset, -2, -1)
+    return diagonals.diagonal(x, offset, -2, -1)
 
 
 def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike = None) -> Array:
     """Sum a diagonal of each matrix in the last two axes."""
-    return linear_algebra.trace(x, offset, -2, -1, dtype)
+    return matrices.trace(x, offset, -2, -1, dtype)

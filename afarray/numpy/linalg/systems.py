@@ -12,8 +12,10 @@ from numpy.linalg import LinAlgError
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import BOOL, INT64, DType
 from afarray.numpy.arguments import as_axes, broadcast_shapes
-from afarray.numpy.creation import eye, triu
-from afarray.numpy.elementwise import exp, log, sign
+from afarray.numpy.creation.basic import eye, triu
+from afarray.numpy.elementwise.arithmetic import sign
+from afarray.numpy.elementwise.exponents import exp, log
+from afarray.numpy.elementwise.logic import isfinite
 from afarray.numpy.linalg.matrices import (
     as_inexact,
     as_matrices,
@@ -22,10 +24,9 @@ from afarray.numpy.linalg.matrices import (
     raise_if,
     require_matrices,
 )
-from afarray.numpy.logic import isfinite
-from afarray.numpy.manipulation import moveaxis, ravel, reshape, shape
-from afarray.numpy.searching import where
-from afarray.numpy.sorting import take_rows
+from afarray.numpy.manipulation.shapes import moveaxis, ravel, reshape, shape
+from afarray.numpy.ordering.searching import where
+from afarray.numpy.ordering.sorting import take_rows
 from afarray.ops import linalg
 from afarray.runtime.bind import apply, bind, broadcast, convert, filled
 from afarray.runtime.eager import staged

@@ -1,0 +1,1 @@
+"""Elementwise functions, with the values and result dtypes of NumPy's ufuncs."""

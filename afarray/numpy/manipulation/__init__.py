@@ -1,0 +1,1 @@
+"""Functions that change where elements are, and not their values."""

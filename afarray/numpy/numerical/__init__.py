@@ -1,0 +1,1 @@
+"""Numerical methods: interpolation, differences, integrals and polynomials."""

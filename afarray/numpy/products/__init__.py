@@ -1,0 +1,1 @@
+"""Sums of products: of matrices, by Einstein's notation, and by convolution."""
