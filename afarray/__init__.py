@@ -7,6 +7,7 @@ from afarray import numpy, tree, tree_util
 from afarray._version import __version__
 from afarray.core.array import Array
 from afarray.core.backend import Backend
+from afarray.core.device import Device
 from afarray.core.errors import AfError, BackendMismatchError
 from afarray.dispatch.active import (
     devices,
@@ -20,7 +21,6 @@ from afarray.dispatch.active import (
     set_device,
     use_backend,
 )
-from afarray.dispatch.library import Device
 from afarray.dispatch.registry import (
     add_backend_library,
     check_unified_backend,

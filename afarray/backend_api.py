@@ -21,14 +21,7 @@ from afarray.compiler.views import batch_stride
 from afarray.core import out_of_memory
 from afarray.core.backend import Backend
 from afarray.core.cache import BoundedCache, lazy
-from afarray.core.errors import AfError, ErrorCode, OutOfMemoryError
-from afarray.core.explanation import Explanation, KernelReport
-from afarray.core.graph import Graph, Literal, Node, Variable, last_uses
-from afarray.core.process import never_free, new_lock, uninterrupted
-from afarray.core.quiet import quiet
-from afarray.core.script import Script
-from afarray.core.types import ArrayType, array_type
-from afarray.dispatch.contract import (
+from afarray.core.contract import (
     CONTRACT_VERSION,
     TOOLKIT_VERSION,
     BackendDevice,
@@ -36,6 +29,13 @@ from afarray.dispatch.contract import (
     Executable,
     Unavailable,
 )
+from afarray.core.errors import AfError, ErrorCode, OutOfMemoryError
+from afarray.core.explanation import Explanation, KernelReport
+from afarray.core.graph import Graph, Literal, Node, Variable, last_uses
+from afarray.core.process import never_free, new_lock, uninterrupted
+from afarray.core.quiet import quiet
+from afarray.core.script import Script
+from afarray.core.types import ArrayType, array_type
 from afarray.ops.elementwise import ELEMENTWISE
 from afarray.ops.indexing import start_range
 from afarray.ops.reductions import identity

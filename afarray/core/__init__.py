@@ -1,1 +1,1 @@
-"""The data model: errors, types, primitives, graphs, traces and the Array."""
+"""The data model: errors, types, primitives, graphs, devices, traces and the Array."""

@@ -18,7 +18,7 @@ from afarray.core.types import ArrayType, Shape
 if TYPE_CHECKING:
     from typing import Self
 
-    from afarray.dispatch.library import Device
+    from afarray.core.device import Device
     from afarray.interop import exports as _exports
     from afarray.interop import numpy_protocols as _numpy_protocols
     from afarray.interop import pickling as _pickling

@@ -13,7 +13,7 @@ from afarray.core.primitive import Primitive
 
 if TYPE_CHECKING:
     from afarray.core.array import Array
-    from afarray.dispatch.library import Device
+    from afarray.core.device import Device
 
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")

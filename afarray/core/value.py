@@ -13,8 +13,8 @@ from afarray.core.location import user_line
 from afarray.core.trace import is_running
 
 if TYPE_CHECKING:
+    from afarray.core.device import Device
     from afarray.dispatch import active as _active
-    from afarray.dispatch.library import Device
 else:
     _active = LateModule("afarray.dispatch.active")
 

@@ -1,1 +1,1 @@
-"""The unified dispatcher: backend libraries, their devices, and who is active."""
+"""The unified dispatcher: loading backend libraries, and which one each thread uses."""

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from typing import TypeAlias
 
 from afarray.core.backend import Backend, as_backend
+from afarray.core.device import Device, Library
 from afarray.core.errors import AfError, BackendMismatchError, ErrorCode
 from afarray.core.process import new_lock
 from afarray.core.trace import tracing
 from afarray.dispatch import registry
-from afarray.dispatch.library import Device, Library
 
 BackendLike: TypeAlias = Backend | str | Device
 

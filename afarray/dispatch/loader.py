@@ -10,15 +10,15 @@ from pathlib import Path
 from types import ModuleType
 
 from afarray.core.backend import Backend, as_backend
-from afarray.core.errors import AfError, ErrorCode
-from afarray.core.log import is_switched_on, logger
-from afarray.dispatch.contract import (
+from afarray.core.contract import (
     CONTRACT_VERSION,
     TOOLKIT_VERSION,
     BackendDevice,
     Unavailable,
 )
-from afarray.dispatch.library import Library
+from afarray.core.device import Library
+from afarray.core.errors import AfError, ErrorCode
+from afarray.core.log import is_switched_on, logger
 
 _load_numbers = itertools.count()
 

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from afarray.core.backend import Backend, as_backend
+from afarray.core.contract import Unavailable
+from afarray.core.device import Library
 from afarray.core.errors import AfError, ErrorCode
 from afarray.core.log import logger
 from afarray.core.process import at_fork, new_lock, uninterrupted
-from afarray.dispatch.contract import Unavailable
-from afarray.dispatch.library import Library
 from afarray.dispatch.loader import load_library
 
 MAX_LIBRARIES = 7

@@ -10,8 +10,8 @@ import weakref
 from typing import Any
 
 from afarray.core.array import Array
+from afarray.core.contract import DLPACK_CUDA, DLPACK_HOST
 from afarray.core.out_of_memory import with_retry
-from afarray.dispatch.contract import DLPACK_CUDA, DLPACK_HOST
 from afarray.runtime.transfer import from_host
 
 _VERSIONED = b"dltensor_versioned"

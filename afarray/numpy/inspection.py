@@ -6,9 +6,9 @@ import sys
 from types import ModuleType
 from typing import Any
 
+from afarray.core.device import Device
 from afarray.core.dtypes import COMPLEX128, FLOAT16, FLOAT64, INT64, SUPPORTED, DType
 from afarray.dispatch import active
-from afarray.dispatch.library import Device
 from afarray.numpy.data_types import isdtype
 
 __all__ = ["__array_api_version__", "__array_namespace_info__"]

@@ -51,11 +51,11 @@ class _Builder(GraphBuilder):
 
     def _counted(self, inputs: Sequence[Atom], body: Graph, carries: int) -> Sequence[Atom]:
         start, stop, *rest = inputs
-        inner, turn = _Builder(), Variable(array_type((), INT64))
+        inner, iteration = _Builder(), Variable(array_type((), INT64))
         given = [Variable(atom.type) for atom in (*rest, stop)]
-        results = replay(body, [inner._cast(turn, start), given[-1], *given[:-1]], inner.add)
-        params = {"body": inner.finish([turn, *given], results[2:]), "carries": carries - 2}
-        bounds = self._cast(start, turn), self._cast(stop, turn)
+        results = replay(body, [inner._cast(iteration, start), given[-1], *given[:-1]], inner.add)
+        params = {"body": inner.finish([iteration, *given], results[2:]), "carries": carries - 2}
+        bounds = self._cast(start, iteration), self._cast(stop, iteration)
         last = self.emit(elementwise.maximum, start, stop)
         return [last, stop, *super().add(control.repeat, [*bounds, *rest, stop], params)]
 
@@ -68,7 +68,7 @@ class _Builder(GraphBuilder):
         length: int,
         reverse: bool,
     ) -> Sequence[Atom]:
-        """Each stacked result becomes one more carry, of which a turn replaces one row."""
+        """Each stacked result becomes one more carry, of which an iteration replaces one row."""
         stacks = [
             self.emit(movement.broadcast, Literal(0, y.dtype), shape=(length, *y.shape))
             for y in control.result_types(body)[carries:]
@@ -76,17 +76,19 @@ class _Builder(GraphBuilder):
         state = [*inputs[:carries], *stacks]
         if not length:
             return state
-        inner, turn = _Builder(), Variable(array_type((), INT64))
+        inner, iteration = _Builder(), Variable(array_type((), INT64))
         given = [Variable(atom.type) for atom in (*state, *inputs[carries:])]
         row = (
-            inner.emit(elementwise.subtract, Literal(length - 1, INT64), turn) if reverse else turn
+            inner.emit(elementwise.subtract, Literal(length - 1, INT64), iteration)
+            if reverse
+            else iteration
         )
         others = given[len(state) :]
         rows = [inner._read_row(x, row) for x in others[:scanned]]
         results = replay(body, [*given[:carries], *rows, *others[scanned:]], inner.add)
         for place in range(carries, len(state)):
             results[place] = inner._write_row(given[place], results[place], row)
-        params = {"body": inner.finish([turn, *given], results), "carries": len(state)}
+        params = {"body": inner.finish([iteration, *given], results), "carries": len(state)}
         return super().add(
             control.repeat, [_ZERO, Literal(length, INT64), *state, *inputs[carries:]], params
         )

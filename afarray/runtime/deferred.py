@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from afarray.core.array import Array
+from afarray.core.device import Device
 from afarray.core.process import new_lock
-from afarray.dispatch.library import Device
 from afarray.runtime.pending import Evaluator, Value, calls_behind
 from afarray.runtime.plan import Plan
 

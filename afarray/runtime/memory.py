@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from afarray.core import out_of_memory
 from afarray.core.array import Array
+from afarray.core.device import Device
 from afarray.dispatch import registry
 from afarray.dispatch.active import active_device
-from afarray.dispatch.library import Device
 from afarray.runtime.deferred import backlog
 
 

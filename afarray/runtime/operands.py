@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from afarray.core.array import Array
+from afarray.core.device import Device
 from afarray.core.dtypes import PYTHON_DTYPES, DType, as_dtype
 from afarray.core.errors import TracerError
 from afarray.core.late import LateModule
@@ -17,7 +18,6 @@ from afarray.core.quiet import quiet
 from afarray.core.types import ArrayType, array_type
 from afarray.core.value import Constant, Donated, Tracer
 from afarray.dispatch.active import active_device, check_owner, current_device
-from afarray.dispatch.library import Device
 
 if TYPE_CHECKING:
     from afarray.numpy.creation import basic as _creation

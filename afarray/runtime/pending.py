@@ -11,10 +11,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from afarray.core.cache import BoundedCache
+from afarray.core.contract import Executable
+from afarray.core.device import Device
 from afarray.core.errors import OutOfMemoryError
 from afarray.core.graph import Atom, Graph, Variable, replay
-from afarray.dispatch.contract import Executable
-from afarray.dispatch.library import Device
 from afarray.runtime.alternation import Alternation, window_offsets
 from afarray.runtime.interrupts import interrupts_held
 from afarray.runtime.plan import Plan

@@ -11,6 +11,8 @@ import numpy as np
 
 from afarray.core.array import Array
 from afarray.core.cache import lazy
+from afarray.core.contract import Executable
+from afarray.core.device import Device
 from afarray.core.dtypes import INT64, DType
 from afarray.core.graph import Atom, Graph, Literal, Node, Variable
 from afarray.core.primitive import Primitive
@@ -20,8 +22,6 @@ from afarray.core.script import Script
 from afarray.core.types import ArrayType
 from afarray.core.value import Constant
 from afarray.dispatch.active import check_owner
-from afarray.dispatch.contract import Executable
-from afarray.dispatch.library import Device
 from afarray.ops import fft, indexing, linalg, movement, sorting
 from afarray.ops.control import LOOPS_AND_BRANCHES
 from afarray.ops.elementwise import convert

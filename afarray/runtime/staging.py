@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from afarray.core.array import Array
+from afarray.core.device import Device
 from afarray.core.graph import Atom, Graph, GraphBuilder, Literal, Variable
 from afarray.core.late import LateModule
 from afarray.core.primitive import Primitive
@@ -14,7 +15,6 @@ from afarray.core.pytree import Structure, flatten
 from afarray.core.trace import Trace, opens_trace, using_trace
 from afarray.core.types import ArrayType
 from afarray.core.value import Constant, Tracer
-from afarray.dispatch.library import Device
 from afarray.ops import control
 from afarray.runtime.operands import as_operand
 

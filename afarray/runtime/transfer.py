@@ -9,6 +9,8 @@ import numpy as np
 
 from afarray.core.array import Array
 from afarray.core.backend import Backend
+from afarray.core.contract import DLPACK_HOST, DLPACK_PINNED
+from afarray.core.device import Device
 from afarray.core.dtypes import as_dtype
 from afarray.core.errors import AfError, ErrorCode
 from afarray.core.out_of_memory import with_retry
@@ -16,8 +18,6 @@ from afarray.core.pytree import flatten, map_leaves
 from afarray.core.types import ArrayType, array_type
 from afarray.core.value import Tracer
 from afarray.dispatch.active import BackendLike, active_device, as_device, use_backend
-from afarray.dispatch.contract import DLPACK_HOST, DLPACK_PINNED
-from afarray.dispatch.library import Device
 from afarray.runtime.deferred import backlog, settle
 from afarray.runtime.operands import as_operand, host_array, upload
 

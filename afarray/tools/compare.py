@@ -11,11 +11,11 @@ import numpy as np
 
 from afarray.core.array import Array
 from afarray.core.backend import Backend
+from afarray.core.device import Device
 from afarray.core.pytree import flatten, map_leaves
 from afarray.core.quiet import quiet
 from afarray.dispatch import registry
 from afarray.dispatch.active import BackendLike, as_device, device_of, use_backend
-from afarray.dispatch.library import Device
 from afarray.interop.display import markup
 from afarray.runtime.transfer import block_until_ready, device_get, put
 from afarray.tools.timing import milliseconds, steady_seconds, table, timed

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from afarray._version import __version__
 from afarray.core.backend import Backend
+from afarray.core.device import Device, Library
 from afarray.core.errors import AfError
 from afarray.dispatch import registry
 from afarray.dispatch.active import active_device
-from afarray.dispatch.library import Device, Library
 from afarray.interop.display.markup import MUTED, card, table, tag
 
 

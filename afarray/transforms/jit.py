@@ -12,13 +12,13 @@ from typing import Any, NamedTuple, TypedDict, Unpack, overload
 
 from afarray.core.array import Array
 from afarray.core.cache import BoundedCache
+from afarray.core.device import Device
 from afarray.core.explanation import Explanation
 from afarray.core.graph import Variable
 from afarray.core.pytree import flatten
 from afarray.core.trace import tracing
 from afarray.core.value import Donated, Tracer
 from afarray.dispatch.active import current_device, thread
-from afarray.dispatch.library import Device
 from afarray.ops.control import call
 from afarray.runtime.bind import bind
 from afarray.runtime.deferred import settle

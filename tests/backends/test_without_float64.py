@@ -13,8 +13,8 @@ import afarray as af
 import afarray.numpy as xp
 from afarray.backend_api import Backend, Capabilities, Helpers, Target, load_dialect, render_program
 from afarray.backends.cpu.device import CpuDevice
+from afarray.core.device import Library
 from afarray.core.dtypes import SINGLE_PRECISION, SUPPORTED
-from afarray.dispatch.library import Library
 
 FOLDER = ROOT / "afarray/backends/opencl"
 DIALECT = load_dialect(

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from afarray.core.contract import Executable
 from afarray.core.errors import AfError, ErrorCode
 from afarray.core.graph import Graph, Node, replay
 from afarray.core.primitive import Primitive
 from afarray.core.quiet import quiet
-from afarray.dispatch.contract import Executable
 from afarray.ops import control
 
 

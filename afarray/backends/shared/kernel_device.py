@@ -19,11 +19,11 @@ from afarray.compiler.render.sharing import render_kernels
 from afarray.compiler.render.writer import RenderedKernel
 from afarray.compiler.target import Target
 from afarray.core.cache import BoundedCache
+from afarray.core.contract import BackendDevice, Executable
 from afarray.core.explanation import Explanation, KernelReport
 from afarray.core.graph import Graph, Node
 from afarray.core.script import Script
 from afarray.core.types import ArrayType
-from afarray.dispatch.contract import BackendDevice, Executable
 
 _LOADED_KERNELS = 4096
 

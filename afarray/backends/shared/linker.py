@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from afarray.compiler.program import Buffer, Kernel, LibraryCall, Nested, Program
 from afarray.compiler.render.writer import RenderedKernel
 from afarray.core import out_of_memory
+from afarray.core.contract import Executable
 from afarray.core.script import Script
 from afarray.core.types import ArrayType
-from afarray.dispatch.contract import Executable
 
 if TYPE_CHECKING:
     from afarray.backends.shared.kernel_device import KernelDevice

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from afarray.compiler.program import Buffer, Nested
+from afarray.core.contract import Executable
 from afarray.core.types import ArrayType
-from afarray.dispatch.contract import Executable
 from afarray.ops import control
 
 

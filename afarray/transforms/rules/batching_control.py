@@ -114,7 +114,7 @@ def _while(
     carries: int,
     counted: bool,
 ) -> Any:
-    """If examples stop at different turns, all go on to the last, and some keep their state."""
+    """If examples stop at different iterations, all run to the last, and some keep their state."""
     flags = settle(batched, carries, lambda flags: _batched_graph(trace, body, flags)[1])
     (uneven,) = _batched_graph(trace, test, flags)[1]
     if uneven:

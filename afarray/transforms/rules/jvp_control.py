@@ -146,7 +146,7 @@ def _nonzero_results(graph: Graph, varied: tuple[bool, ...]) -> tuple[bool, ...]
 def settle(
     flags: Sequence[bool], carries: int, after_one_turn: Callable[[Any], Sequence[bool]]
 ) -> tuple[bool, ...]:
-    """Grow a loop's flags until a turn sets none among the carries that is not already set."""
+    """Grow a loop's flags until an iteration sets no new one among the carries."""
     current = tuple(flags)
     while True:
         reached = zip(current[:carries], after_one_turn(current), strict=False)
@@ -223,8 +223,8 @@ def _scan(
         last, stacked = scan(step, (first, first_slopes), (xs, x_slopes), **along)
         return last[0] + stacked[0], last[1] + stacked[1]
 
-    # Only a residual that changes from turn to turn, and is not a row of xs, has to be stacked.
-    # Simplifying moves a select inside an update, which keeps the derivative's turns short too.
+    # Only a residual that changes between iterations, and is not a row of xs, has to be stacked.
+    # Simplifying moves a select inside an update, which keeps the derivative's iterations short.
     split = split_graph(rewrite(body, Simplifier()), varied)
     row_inputs = split.forward.inputs[carries:end]
     changing = dependents(split.forward, split.forward.inputs[:end])

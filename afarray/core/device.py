@@ -9,9 +9,9 @@ from typing import Any, SupportsIndex
 
 from afarray.core.backend import Backend
 from afarray.core.cache import BoundedCache
+from afarray.core.contract import BackendDevice
 from afarray.core.dtypes import SINGLE_PRECISION, DType
 from afarray.core.errors import AfError, ErrorCode
-from afarray.dispatch.contract import BackendDevice
 
 _PLANS_PER_DEVICE = 4096
 
