@@ -8,16 +8,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 import afarray as af
 from benchmarks.runners import Runner
+from benchmarks.tables import header, number, row
 
 DISPATCH_SIZES = (500, 1000, 10_000, 100_000)
-_CALLS, _ROUNDS = 100, 15
+_CALLS = 100
 
 
 def _dispatch_loop(runner: Runner, n: int) -> Callable[[], Any]:
@@ -41,13 +42,12 @@ def _calls(runner: Runner) -> dict[str, Callable[[], Any]]:
     return calls | {f"dispatch loop, n = {n:,}": _dispatch_loop(runner, n) for n in DISPATCH_SIZES}
 
 
-def small_calls(everyone: list[Runner]) -> dict[str, dict[str, float]]:
+def small_calls(everyone: list[Runner], rounds: int = 15) -> dict[str, dict[str, float]]:
     """Return the seconds per call of each runner: the best of several rounds, taken in turns."""
     best: dict[str, dict[str, float]] = {}
-    timed = [runner for runner in everyone if runner.name != "torch.compile"]
     calls = {}
-    for _, runner in itertools.product(range(_ROUNDS), timed):
-        with af.use_backend(runner.device or "cpu"):
+    for _, runner in itertools.product(range(rounds), everyone):
+        with runner.active():
             if runner.name not in calls:
                 calls[runner.name] = _calls(runner)
             for name, call in calls[runner.name].items():
@@ -56,8 +56,8 @@ def small_calls(everyone: list[Runner]) -> dict[str, dict[str, float]]:
                 for _ in range(_CALLS - 1):
                     call()
                 runner.wait(call())
-                seconds, row = (time.perf_counter() - started) / _CALLS, best.setdefault(name, {})
-                row[runner.name] = min(seconds, row.get(runner.name, seconds))
+                seconds, least = (time.perf_counter() - started) / _CALLS, best.setdefault(name, {})
+                least[runner.name] = min(seconds, least.get(runner.name, seconds))
     return best
 
 
@@ -70,3 +70,15 @@ def import_seconds(module: str) -> float:
         environment = {**os.environ, "PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
         command = [sys.executable, "-c", script]
         return min(float(subprocess.check_output(command, env=environment)) for _ in range(7))
+
+
+def report(everyone: list[Runner]) -> Iterator[str]:
+    title = "Small float32 calls, in microseconds, with each time over the first column's"
+    yield header(title, "", *(runner.name for runner in everyone))
+    for name, seconds in small_calls(everyone).items():
+        first, *others = seconds.values()
+        yield row(
+            name, number(first * 1e6), *(f"{number(x * 1e6)} ({x / first:.2f}x)" for x in others)
+        )
+    whole, numpy = map(import_seconds, ("afarray.numpy", "numpy"))
+    yield f"\n`import afarray.numpy` takes {whole / numpy:.2f} times as long as `import numpy`."

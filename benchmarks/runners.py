@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import importlib.util
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -21,64 +22,91 @@ def unchanged(value: Any) -> Any:
 
 class Runner(NamedTuple):
     name: str
+    kind: str  # of device: "cpu" or "gpu"
     library: Any
-    compile: Callable[[Any], Any]
-    put: Callable[[Any], Any]
-    wait: Callable[[Any], Any]
+    compile: Callable[[Any], Any] = unchanged
+    put: Callable[[Any], Any] = unchanged
+    wait: Callable[[Any], Any] = unchanged
     get: Callable[[Any], Any] = np.asarray
-    plain_only: bool = False  # it has the `numpy` namespace and nothing more
-    device: af.Device | None = None
+    release: Callable[[], Any] = lambda: None  # gives pooled memory back
+    plain_only: bool = False  # it has no loops and no transformations
+    device: af.Device | None = None  # a peer has none
     warm_up: int = 0  # further calls before the timed ones
 
+    def active(self) -> AbstractContextManager[Any]:
+        return af.use_backend(self.device) if self.device else nullcontext()
 
-def runners(on_gpu: bool) -> list[Runner]:
-    """List afarray's runners for a kind of device, then the peers that are installed."""
-    ours = list(_afarray(on_gpu))
-    peers = {"jax": _jax, "torch": _torch, "cupy" if on_gpu else "numpy": _op_by_op}
+
+def backends(kind: str) -> list[Runner]:
+    """List afarray's runners for a kind of device."""
+    if kind == "cpu":
+        devices = af.devices("cpu")[:1]
+    else:
+        firsts = [af.devices(backend)[0] for backend in sorted(af.get_available_backends())]
+        devices = [device for device in firsts if not device.capabilities.is_cpu]
+    common = Runner("", kind, af, af.jit, af.device_put, af.block_until_ready, release=af.device_gc)
+    return [common._replace(name=f"afarray {x.backend}", device=x) for x in devices]
+
+
+def peers(kind: str, without: Collection[str]) -> list[Runner]:
+    """List the peers that are installed and can use a kind of device."""
+    known = {"JAX": ("jax", _jax), "torch.compile": ("torch", _torch)}
+    known |= {"CuPy": ("cupy", _cupy)} if kind == "gpu" else {"NumPy": ("numpy", _numpy)}
     found = (
-        make(on_gpu) for name, make in peers.items() if ours and importlib.util.find_spec(name)
+        make(kind)
+        for name, (module, make) in known.items()
+        if name not in without and importlib.util.find_spec(module)
     )
-    return ours + [peer for peer in found if peer]
+    return [peer for peer in found if peer]
 
 
-def _afarray(on_gpu: bool) -> Iterator[Runner]:
-    for kind in sorted(af.get_available_backends()):
-        device = af.devices(kind)[0]
-        if not device.capabilities.is_cpu if on_gpu else kind is af.Backend.CPU:
-            yield Runner(
-                f"afarray {kind}", af, af.jit, af.device_put, af.block_until_ready, device=device
-            )
+class _Submodules:
+    """A package whose modules are imported when they are named."""
+
+    def __init__(self, package: str) -> None:
+        self._package = package
+
+    def __getattr__(self, name: str) -> Any:
+        return importlib.import_module(f"{self._package}.{name}")
 
 
-def _op_by_op(on_gpu: bool) -> Runner:
-    if not on_gpu:
-        return Runner(
-            "NumPy", SimpleNamespace(numpy=np), unchanged, unchanged, unchanged, plain_only=True
-        )
+def _numpy(kind: str) -> Runner:
+    library = SimpleNamespace(numpy=np, scipy=_Submodules("scipy"))
+    return Runner("NumPy", kind, library, plain_only=True)
+
+
+def _cupy(kind: str) -> Runner:
     import cupy
 
-    def wait(_: Any) -> None:
-        cupy.cuda.Device().synchronize()
-
     return Runner(
-        "CuPy", SimpleNamespace(numpy=cupy), unchanged, cupy.asarray, wait, cupy.asnumpy, True
+        "CuPy",
+        kind,
+        SimpleNamespace(numpy=cupy, scipy=_Submodules("cupyx.scipy")),
+        put=cupy.asarray,
+        wait=lambda _: cupy.cuda.Device().synchronize(),
+        get=cupy.asnumpy,
+        release=cupy.get_default_memory_pool().free_all_blocks,
+        plain_only=True,
     )
 
 
-def _jax(on_gpu: bool) -> Runner | None:
+def _jax(kind: str) -> Runner | None:
     import jax
 
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_default_matmul_precision", "highest")
-    if on_gpu and jax.default_backend() != "gpu":
+    if kind == "gpu" and jax.default_backend() != "gpu":
         return None
-    target = jax.devices("gpu" if on_gpu else "cpu")[0]
-    return Runner("JAX", jax, jax.jit, lambda x: jax.device_put(x, target), jax.block_until_ready)
+    device = jax.devices(kind)[0]
+    return Runner(
+        "JAX", kind, jax, jax.jit, lambda x: jax.device_put(x, device), jax.block_until_ready
+    )
 
 
-def _torch(on_gpu: bool) -> Runner | None:
+def _torch(kind: str) -> Runner | None:
     import torch
 
+    on_gpu = kind == "gpu"
     if on_gpu and not torch.cuda.is_available():
         return None
     same = {
@@ -86,10 +114,12 @@ def _torch(on_gpu: bool) -> Runner | None:
     }
     return Runner(
         "torch.compile",
+        kind,
         SimpleNamespace(numpy=SimpleNamespace(max=torch.amax, min=torch.amin, **same)),
         lambda function: torch.compile(function, dynamic=False),
         lambda x: torch.as_tensor(x, device="cuda" if on_gpu else "cpu"),
         (lambda _: torch.cuda.synchronize()) if on_gpu else unchanged,
         lambda x: x.cpu().numpy(),
+        torch.cuda.empty_cache,
         plain_only=True,
     )

@@ -1,4 +1,4 @@
-"""Whole scripts that use no `jit`, on the CPU."""
+"""Times code that uses no `jit`: the workloads on any device, and whole scripts on the CPU."""
 
 from __future__ import annotations
 
@@ -7,13 +7,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 import afarray as af
 import afarray.numpy as xp
+from benchmarks.runners import Runner, unchanged
+from benchmarks.tables import header, row
 
 WARM_UP_CALLS = 50  # an expression is compiled only once it has been run often enough to pay
 GRIDS, STEPS = (1024, 2048, 4096), 100
@@ -37,6 +39,11 @@ for step in range(1, 10**6 + 1):
     if step in (10**5, 10**6):
         print(int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6)
 """
+
+
+def without_jit(runner: Runner) -> Runner:
+    name = f"{runner.name}, no jit"
+    return runner._replace(name=name, compile=unchanged, plain_only=True, warm_up=WARM_UP_CALLS)
 
 
 def _around(u: Any) -> Any:
@@ -76,7 +83,7 @@ def _printed_by(script: str, fusion: str = "1") -> list[float]:
         )
 
 
-def _heat_row(side: int) -> list[str]:
+def _heat_row(side: int) -> str:
     host = np.random.default_rng(0).random((side, side), np.float32)
     looped = af.jit(lambda u: af.lax.fori_loop(0, STEPS, lambda _, u: _step(u), u))
     with af.use_backend("cpu"):
@@ -85,25 +92,22 @@ def _heat_row(side: int) -> list[str]:
         (plain, jitted), result = np.min(times, axis=0), _heat(u)
     numpy, expected = _seconds(_heat_in_numpy, host)
     np.testing.assert_allclose(result, expected, rtol=1e-4)
-    return [
+    return row(
         f"heat equation as a Python loop, {side} x {side}, {STEPS} steps",
         f"{plain * 1e3:.0f} ms: {plain / jitted:.2f} times its jitted form's time, and "
         f"{numpy / plain:.1f} times NumPy's speed",
-    ]
+    )
 
 
-def scripts() -> list[list[str]]:
-    """Return a description and a result for each script."""
+def report() -> Iterator[str]:
+    yield header("Scripts with no decorator", "Script on the CPU", "Result")
+    yield from map(_heat_row, GRIDS)
     on, off = (min(_printed_by(ONE_OFFS, fusion)[0] for _ in range(3)) for fusion in "10")
+    yield row(
+        "60 one-off expressions, empty cache", f"{on / off:.2f} times the time with `AF_FUSION=0`"
+    )
     early, late = _printed_by(MILLION_STEPS)
-    return [
-        *map(_heat_row, GRIDS),
-        [
-            "60 one-off expressions, empty cache",
-            f"{on / off:.2f} times the time with `AF_FUSION=0`",
-        ],
-        [
-            "a million steps of `x = x * 0.5 + 1`",
-            f"{early:.0f} MB resident after 100,000 steps, and {late:.0f} MB at the end",
-        ],
-    ]
+    yield row(
+        "a million steps of `x = x * 0.5 + 1`",
+        f"{early:.0f} MB resident after 100,000 steps, and {late:.0f} MB at the end",
+    )

@@ -1,0 +1,93 @@
+"""Times a set of cases in every library, and rates each of afarray's backends by the best peer."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+
+from benchmarks.cases import Cases
+from benchmarks.runners import Runner
+from benchmarks.tables import header, mean, number, row
+from benchmarks.timing import Timing, clear, differ, measure
+from benchmarks.workloads import Workload
+
+Results = dict[str, dict[str, Timing]]  # by case, then by runner
+# The families whose speed is that of generated kernels, with no library call and no loop.
+_KERNEL_FAMILIES = ("sweep/", "move/", "running/")
+
+
+def compare(title: str, cases: Cases, everyone: list[Runner]) -> Generator[str, None, Results]:
+    """Yield the lines of the report, and return the timings. afarray's runners come first."""
+    everyone = [x for x in everyone if not x.plain_only or any(c.plain for c in cases.values())]
+    ours = [x.name for x in everyone if x.device]
+    peers = [x.name for x in everyone if not x.device]
+    results: Results = {}
+    notes: list[str] = []
+    yield header(
+        f"{title}, in milliseconds, with the speed against the best peer", "", *ours, *peers
+    )
+    for name, case in cases.items():
+        results[name] = timings = _time_case(name, case, everyone, notes)
+        cells = {runner: number(x.steady * 1e3) for runner, x in timings.items()}
+        for runner in ours:
+            if speed := speeds({name: timings}, runner, peers):
+                cells[runner] += f" ({speed[name]:.2f}x)"
+        yield row(name, *(cells.get(x, "") for x in ours + peers) if cells else ["cannot run"])
+    yield from _summary(title, results, ours, peers)
+    if notes:
+        yield "\n" + "\n".join(f"- {note}" for note in notes)
+    return results
+
+
+def _time_case(
+    name: str, case: Workload, everyone: list[Runner], notes: list[str]
+) -> dict[str, Timing]:
+    timings: dict[str, Timing] = {}
+    for runner in everyone:
+        if (runner.plain_only and not case.plain) or not (runner.device or timings):
+            continue  # a peer's time is of no use without one of afarray's
+        try:
+            timings[runner.name] = measure(runner, *case.build(runner.library, runner.kind))
+        except (AttributeError, NotImplementedError) as error:
+            if runner.device:
+                notes.append(f"{runner.name} cannot yet run {name}: {error}")
+        except Exception as error:  # one fault must not cost the rest of a long run
+            verdict = "FAILED" if runner.device else "A peer sat out"
+            notes.append(f"{verdict}: {name} on {runner.name}: {error!r:.200}")
+        clear(runner)
+    for other in list(timings)[1:]:
+        first = next(iter(timings))
+        if differ(timings[first].samples, timings[other].samples):
+            notes.append(f"FAILED: {name} gives different results on {first} and on {other}")
+    return timings
+
+
+def speeds(results: Results, runner: str, peers: list[str]) -> dict[str, float]:
+    """Return the least time among `peers` over the runner's, for the cases that have both."""
+    return {
+        name: min(timings[x].steady for x in peers if x in timings) / timings[runner].steady
+        for name, timings in results.items()
+        if runner in timings and any(x in timings for x in peers)
+    }
+
+
+def _summary(title: str, results: Results, ours: list[str], peers: list[str]) -> Iterator[str]:
+    def line(label: str, prefixes: str | tuple[str, ...], rivals: list[str]) -> str:
+        group = {name: timings for name, timings in results.items() if name.startswith(prefixes)}
+        cells = []
+        for runner in ours:
+            found = speeds(group, runner, rivals)
+            worst = min(found, key=found.__getitem__, default=None)
+            cells += [f"{len(found)} of {len(group)}", mean(found.values())]
+            cells.append(f"{found[worst]:.2f}x, {worst}" if worst else "")
+        return row(label, *cells)
+
+    columns = [x for runner in ours for x in (f"{runner}: cases", "geometric mean", "worst")]
+    yield header(f"{title}: speed against the best peer", "", *columns)
+    families = dict.fromkeys(name[: name.index("/") + 1] for name in results if "/" in name)
+    for family in families:
+        yield line(family, family, peers)
+    if families.keys() >= set(_KERNEL_FAMILIES):
+        yield line(" ".join(_KERNEL_FAMILIES), _KERNEL_FAMILIES, peers)
+    yield line("**all**", "", peers)
+    for peer in peers:
+        yield line(f"all, against {peer} alone", "", [peer])
