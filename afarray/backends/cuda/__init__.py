@@ -30,7 +30,7 @@ def devices() -> list[BackendDevice]:
     except OSError:  # CuPy does not import unless the folder exists, even if it will not use it
         os.environ.update(CUPY_CACHE_DIR=os.sep, CUPY_CACHE_IN_MEMORY="1")
     try:
-        from .device import find_devices
+        from .discovery import find_devices
 
         return find_devices()
     except (ImportError, OSError, RuntimeError) as error:

@@ -6,7 +6,7 @@ import atexit
 import gc
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -18,23 +18,20 @@ from cupy.cuda import driver, runtime
 from afarray.backend_api import (
     AfError,
     ArrayType,
-    BackendDevice,
     Block,
     BoundedCache,
+    Executable,
     LibraryCall,
     QueueDevice,
     RenderedKernel,
-    Unavailable,
     array_type,
     never_free,
 )
 
 from . import nvrtc
 from .blas import Blas
-from .library import cupy_call
 from .sharing import Export, Loans
 
-_NOT_STARTED, _NO_DEVICE = 3, 100  # CUDA's error codes
 _NEARLY_FULL = 2**30  # cuSOLVER has failed to start with a quarter of this
 _FFT_PLANS = 8
 _FIRST_PROCESS = os.getpid()
@@ -54,20 +51,6 @@ class _LegacyStream:
 _STREAM = cupy.cuda.Stream.from_external(_LegacyStream())
 
 
-def find_devices() -> list[BackendDevice]:
-    try:
-        return [CudaDevice(number) for number in range(runtime.getDeviceCount())]
-    except runtime.CUDARuntimeError as error:
-        if error.status == _NOT_STARTED:
-            reason = "CUDA does not start, as when a parent started it before it forked"
-            cure = "Start workers with multiprocessing.get_context('spawn')"
-            raise Unavailable(reason, cure, broken=True) from None
-        if error.status != _NO_DEVICE:
-            raise
-        cure = "Check nvidia-smi and CUDA_VISIBLE_DEVICES"
-        raise Unavailable("the NVIDIA driver shows no GPU", cure) from None
-
-
 @atexit.register
 def _leave_cupy_loaded() -> None:
     """A forked child cannot unload CuPy's own kernels, and CuPy prints an error for each."""
@@ -77,14 +60,19 @@ def _leave_cupy_loaded() -> None:
 
 
 class CudaDevice(QueueDevice):
+    """Library calls are built on the device's memory, so `plan_call` is given from above."""
+
     driver_errors = (runtime.CUDARuntimeError, driver.CUDADriverError)
 
-    def __init__(self, number: int) -> None:
+    def __init__(
+        self, number: int, plan_call: Callable[[CudaDevice, LibraryCall], Executable]
+    ) -> None:
         facts = runtime.getDeviceProperties(number)
         super().__init__(
             facts["name"].decode(), nvrtc.TARGET, nvrtc.DIALECT, facts["totalGlobalMem"]
         )
         self.number = number
+        self._plan_call = plan_call
         self._architecture = facts["major"] * 10 + facts["minor"]
         self.blas = Blas(self)
         self.loans = Loans(number)
@@ -165,10 +153,8 @@ class CudaDevice(QueueDevice):
 
         return self.oversize(kernel.groups) or launch
 
-    def library_call(self, call: LibraryCall) -> Callable[..., Sequence[Block]]:
-        if call.node.primitive.name == "matmul":
-            return self.blas.matmul(call)
-        return cupy_call(self, call)
+    def library_call(self, call: LibraryCall) -> Executable:
+        return self._plan_call(self, call)
 
     def start_section(self, name: str, dtype: np.dtype[Any], threads: int, *arguments: Any) -> None:
         """Start a kernel of `kernels.cu`. Call it within `driver()`."""
@@ -215,10 +201,12 @@ class CudaDevice(QueueDevice):
 
     def export_dlpack(self, buffer: Block, type: ArrayType) -> Export:
         with self.lock, self.driver():
-            return Export(self, self.from_cupy(self.as_cupy(buffer, type)), type)
+            return self.share_dlpack(self.from_cupy(self.as_cupy(buffer, type)), type)
 
     def share_dlpack(self, buffer: Block, type: ArrayType) -> Export:
-        return Export(self, buffer, type)
+        with self.lock, self.driver():
+            loan = self.loans.block(buffer.memory.ptr, type.nbytes, buffer)
+            return Export(self, self.as_cupy(loan, type))
 
     def import_dlpack(self, source: Any) -> tuple[Block, ArrayType] | None:
         array = self._view_dlpack(source)

@@ -1,9 +1,9 @@
-"""Library calls on CuPy arrays: sorting and cuFFT here, the rest in `solvers.py`."""
+"""Library calls: sorting and cuFFT here, and the rest in `blas.py` and `solvers.py`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cupy
 import numpy as np
@@ -18,15 +18,15 @@ from afarray.backend_api import (
     sort_key_arguments,
 )
 
+from .device import CudaDevice
 from .solvers import SOLVERS
 
-if TYPE_CHECKING:
-    from .device import CudaDevice
 
-
-def cupy_call(device: CudaDevice, call: LibraryCall) -> Callable[..., list[Block]]:
+def plan_call(device: CudaDevice, call: LibraryCall) -> Callable[..., list[Block]]:
     """Return a function from the operands' buffers to those of the results."""
     name, params = call.node.primitive.name, call.node.params
+    if name == "matmul":
+        return device.blas.matmul(call)
     if name not in _RULES:
         raise missing_operation(name)
     types = [view.type for view in call.operands]

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cupy
 from cupy.cuda import runtime
 
-from afarray.backend_api import ArrayType, Block
-
-if TYPE_CHECKING:
-    from .device import CudaDevice
+from afarray.backend_api import Block, QueueDevice
 
 _NO_ORDERING, _LEGACY_STREAM = -1, 1  # in the numbering of both DLPack and the array interface
 _RETURNED_BYTES, _RETURNED_COUNT = 2**28, 1024
@@ -54,13 +51,11 @@ class Loans:
 
 
 class Export:
-    """Offers a buffer through DLPack and the CUDA array interface, and holds it meanwhile."""
+    """Offers the view of a loan through DLPack and the CUDA array interface, and holds it."""
 
-    def __init__(self, device: CudaDevice, buffer: Block, type: ArrayType) -> None:
+    def __init__(self, device: QueueDevice, view: cupy.ndarray) -> None:
         self._device = device
-        with device.lock, device.driver():
-            loan = device.loans.block(buffer.memory.ptr, type.nbytes, buffer)
-            self._view = device.as_cupy(loan, type)
+        self._view = view
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._device.dlpack_device()

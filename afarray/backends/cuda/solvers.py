@@ -7,7 +7,7 @@ imported on use, since loading them is slow.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cupy
 import numpy as np
@@ -15,9 +15,7 @@ import numpy as np
 from afarray.backend_api import AfError, ErrorCode
 
 from .blas import AS_IS, routine
-
-if TYPE_CHECKING:
-    from .device import CudaDevice
+from .device import CudaDevice
 
 _LOWER, _UPPER = 0, 1
 _FROM_THE_RIGHT = 1

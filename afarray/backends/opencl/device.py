@@ -29,13 +29,7 @@ from afarray.backend_api import (
     build_failure,
     cached_build,
     load_dialect,
-    missing_operation,
 )
-
-from .fft import fft
-from .linalg import factorise_on_host, triangular_solve
-from .matmul import matmul
-from .sort import sort
 
 _HERE = Path(__file__).parent
 _DIALECT = load_dialect(
@@ -47,13 +41,6 @@ _LOCAL_BYTES_PER_THREAD = 80  # for reductions of every dtype in one kernel
 _LAUNCHES_PER_MARK = 64
 _SPARE_MAPPINGS = 2000
 _ALLOCATING = ("create_buffer", "clCreateBuffer", "clEnqueueMigrateMemObjects")
-_LIBRARY_CALLS: dict[str, Callable[..., Callable[..., Sequence[Block]]]] = {
-    "matmul": matmul,
-    "triangular_solve": triangular_solve,
-    **dict.fromkeys(("sort", "argsort"), sort),
-    **dict.fromkeys(("fft", "rfft", "irfft"), fft),
-    **dict.fromkeys(FACTORISATIONS, factorise_on_host),
-}
 
 
 def _spare_mappings() -> float:
@@ -70,11 +57,16 @@ class _TooWide(Exception):
 
 
 class OpenClDevice(QueueDevice):
-    """A kernel's arguments are state, which `lock` protects from setting to launch."""
+    """A kernel's arguments are state, which `lock` protects from setting to launch.
+
+    Library calls are built on the device's own kernels, so `plan_call` is given from above.
+    """
 
     driver_errors = (cl.Error,)
 
-    def __init__(self, handle: cl.Device) -> None:
+    def __init__(
+        self, handle: cl.Device, plan_call: Callable[[OpenClDevice, LibraryCall], Executable]
+    ) -> None:
         # A driver may keep a little of its local memory for itself.
         local_bytes = 1 << (max(handle.local_mem_size - 1, 1).bit_length() - 1)
         largest = min(_GROUP_SIZE, handle.max_work_group_size, handle.max_work_item_sizes[0])
@@ -96,6 +88,7 @@ class OpenClDevice(QueueDevice):
             "driver": handle.driver_version,
         }
         self._handle = handle
+        self._plan_call = plan_call
         self._context = cl.Context([handle])
         self.queue = cl.CommandQueue(self._context)
         self.pool.largest = handle.max_mem_alloc_size
@@ -242,11 +235,8 @@ class OpenClDevice(QueueDevice):
             self.load(source), (whole_groups,), (group,), [np.int64(threads), *values]
         )
 
-    def library_call(self, call: LibraryCall) -> Callable[..., Sequence[Block]]:
-        name = call.node.primitive.name
-        if name not in _LIBRARY_CALLS:
-            raise missing_operation(name)
-        return _LIBRARY_CALLS[name](self, call)
+    def library_call(self, call: LibraryCall) -> Executable:
+        return self._plan_call(self, call)
 
     def runs_on_host(self, node: Node) -> bool:
         return node.primitive.name in FACTORISATIONS

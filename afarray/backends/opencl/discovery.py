@@ -10,6 +10,7 @@ import pyopencl as cl
 from afarray.backend_api import AfError, BackendDevice, Unavailable
 
 from .device import OpenClDevice
+from .library import plan_call
 
 _CURE = "Install your GPU's OpenCL driver, or PoCL (on Debian, pocl-opencl-icd) to use the CPU"
 _PROBE = "__kernel void af_kernel(__global float* x, long n) { x[n] = sqrt(x[1]); }"
@@ -35,7 +36,7 @@ def find_devices() -> list[BackendDevice]:
             failures.append(f"{handle.name.strip()} has another byte order than the host")
             continue
         try:
-            device = OpenClDevice(handle)
+            device = OpenClDevice(handle, plan_call)
             device.load(_PROBE)
             working.append(device)
         except (cl.Error, AfError) as error:

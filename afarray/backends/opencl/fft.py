@@ -9,14 +9,13 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from afarray.backend_api import Block, LibraryCall, array_type
 
-if TYPE_CHECKING:
-    from .device import OpenClDevice
+from .device import OpenClDevice
 
 _RADICES = (4, 2, 3, 5, 7)
 _FORWARD, _INVERSE = -1, 1

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from afarray.backend_api import Block, Helpers, LibraryCall, batch_stride
 
-if TYPE_CHECKING:
-    from .device import OpenClDevice
+from .device import OpenClDevice
 
 _DEPTH = 16
 

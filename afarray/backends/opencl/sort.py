@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from afarray.backend_api import Block, LibraryCall, sort_key_arguments
 
-if TYPE_CHECKING:
-    from .device import OpenClDevice
+from .device import OpenClDevice
 
 _CHUNK = 16
 
