@@ -131,7 +131,7 @@ def shared_sections(type_: str) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    for folder, sections in (("cpu", cpu_sections), ("shared", shared_sections)):
+    for folder, sections in (("cpu", cpu_sections), ("shared/helpers", shared_sections)):
         texts = [text for type_ in PRECISIONS for text in sections(type_)]
         whole = "\n\n".join(["/* Written by scripts/fit_polynomials.py. */", *texts])
         (BACKENDS / folder / "polynomials.h").write_text(whole + "\n", encoding="utf-8")

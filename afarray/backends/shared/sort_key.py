@@ -1,4 +1,4 @@
-"""Describes a dtype to the kernel function in `sort_key.h`."""
+"""Describes a dtype to the kernel function in `helpers/sort_key.h`."""
 
 from __future__ import annotations
 
