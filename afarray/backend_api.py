@@ -5,15 +5,16 @@ are the kernel toolkit, on which the built-in libraries are built. It may change
 library that uses it states `TOOLKIT_VERSION` as a number, and is refused when that differs.
 """
 
+from afarray.backends.shared.control_flow import control_rule
 from afarray.backends.shared.disk_cache import build_failure, cached_build
-from afarray.backends.shared.interpreter import control_rule, interpreter, missing_operation
+from afarray.backends.shared.interpreter import interpreter, missing_operation
 from afarray.backends.shared.kernel_device import KernelDevice, render_program
 from afarray.backends.shared.lapack import FACTORISATIONS, is_many_small
 from afarray.backends.shared.pool import Block, Pool
 from afarray.backends.shared.queue_device import QueueDevice
 from afarray.backends.shared.sort_key import sort_key_arguments
 from afarray.backends.shared.sources import load_dialect
-from afarray.compiler.program import Kernel, LibraryCall, Nested, Program, View
+from afarray.compiler.program import Buffer, Kernel, LibraryCall, Nested, Program, View
 from afarray.compiler.render.dialect import Helpers
 from afarray.compiler.render.writer import RenderedKernel
 from afarray.compiler.target import SERIAL_SCAN, SUM_BLOCK, Target

@@ -107,7 +107,7 @@ def test_a_handler_that_does_not_raise_loses_nothing_and_may_use_the_library():
             function(5)
             def handler(number, frame):
                 assert int(inner(big)) == 2**20 * (2**20 - 1)
-                inside.append(frame.f_code.co_filename.endswith("runner.py"))
+                inside.append(frame.f_code.co_filename.endswith(("<afarray plan>", "machine.py")))
                 signal.setitimer(signal.ITIMER_REAL, 0.01 * (sum(inside) < 2))
             signal.signal(signal.SIGINT, handler)
             signal.signal(signal.SIGALRM, handler)

@@ -34,7 +34,7 @@ from afarray.backend_api import (
 )
 
 from .eager import numpy_executable, rule_for
-from .machine import Assembly, is_native
+from .machine import Assembly
 from .memory import HostMemory
 from .runner import Launch, Runner
 from .toolchain import Toolchain, processor_name
@@ -114,13 +114,12 @@ class CpuDevice(KernelDevice):
         return self._runner.launcher(Launch(function, kernel, _thread_count()))
 
     def nested(self, step: Nested, kernels: Mapping[Kernel, RenderedKernel]) -> Executable:
-        if not (self._runner and is_native(step) and self._runner.can_build()):
-            return super().nested(step, kernels)
-        launches = {
-            kernel: (Launch(self.load(text.source), text, _thread_count()), text.buffers)
-            for kernel, text in kernels.items()
-        }
-        return Assembly(step, launches, self.allocator).executable(self._runner)
+        assert self._runner
+
+        def launch(kernel: Kernel) -> Launch:
+            return Launch(self.load(kernels[kernel].source), kernels[kernel], _thread_count())
+
+        return Assembly(step, launch, self.library_call, self.allocator).executable(self._runner)
 
     def can_overwrite(self, buffer: Any) -> bool:
         return self._memory.is_whole(buffer)
@@ -137,8 +136,10 @@ class CpuDevice(KernelDevice):
         view.flags.writeable = False
         return (view, array_type(view.shape, view.dtype)) if view.flags.aligned else None
 
-    def dense(self, script: Script, buffer: str) -> str:
-        return script.call(np.asarray, buffer, "None", script.constant("C"))
+    def dense(self, script: Script, buffer: str, type: ArrayType) -> str:
+        if type.shape:  # this is quicker, but would give a scalar an axis
+            return script.call(np.ascontiguousarray, buffer)
+        return script.call(np.asarray, buffer)
 
     def reshaped(self, script: Script, buffer: str, type: ArrayType) -> str:
         return script.call(_with_shape, buffer, script.constant(type.shape))

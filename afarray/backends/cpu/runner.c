@@ -1,11 +1,12 @@
-/* Runs a kernel's tasks on a pool of threads. Unlike OpenMP's, the pool survives fork and is one
-   for all calling threads: a caller that finds it busy works alone.
+/* The machine that runs the CPU's kernels and loops, as builtin functions of Python.
+
+   A kernel's tasks go to a pool of threads. Unlike OpenMP's, the pool survives fork and is one for
+   all calling threads: a caller that finds it busy works alone.
 
    Python runs signal handlers only when it is given the chance, so long work on the main thread
-   stops to give it. If a handler raises, all threads drop that work; if not, nothing is lost.
+   stops to give it. If a handler raises, all threads drop that work; if not, nothing is lost. */
 
-   HEADER is the size of a Python object's header, which an ndarray's data pointer and a tuple's
-   length follow. ITEMS is where a tuple's items begin. */
+#pragma GCC optimize("O2") /* vectorising slows the short loops over a kernel's arguments */
 
 #include <pthread.h>
 #include <sched.h>
@@ -14,28 +15,52 @@
 #include <stdint.h>
 #include <time.h>
 
-#define FIELD(type, object, offset) ((type*)((char*)(object) + (offset)))
-#define DATA(array) (*FIELD(void*, array, HEADER))
 #define SPINS 200 /* about 50 microseconds: long enough to bridge the kernels of one program */
 #define SECOND 1000000000
 #define LISTENING_INTERVAL (SECOND / 10) /* long beside the 5 ms that getting the GIL may take */
+#define WORK_WITH_GIL 100000 /* for less than this, giving up the GIL costs more than it gains */
+#define WORK_BETWEEN_POLLS 1000000
+#define ITERATION_WORK 200
 
-/* One call from Python. `state` is its thread's, while it does without the GIL. */
-typedef struct { void* state; int64_t listen_at; _Atomic int stopped; int listens; } Watch;
+/* One call from Python. `state` is its thread's, while it does without the GIL. It is `stopped`
+   once an exception is set. */
+typedef struct { void* state; int64_t work_left, listen_at; _Atomic int stopped; } Watch;
 typedef void (*Kernel)(void* const* arguments, void* const* values, int64_t begin, int64_t end,
                        int (*interrupted)(void* watch), void* watch);
 /* `claim` is the most tasks that a thread takes at a time. */
-typedef struct { Kernel kernel; int64_t tasks, threads, claim, keeps_gil; void* values[]; } Launch;
+typedef struct { Kernel kernel; int64_t tasks, threads, claim, work; void* values[]; } Launch;
 typedef struct {
     const Launch* launch; void* const* arguments; Watch* watch; _Atomic int64_t next;
 } Job;
 
+/* What is needed of Python's stable ABI, declared here so that no header has to be installed. */
+typedef struct Object Object;
 typedef struct {
-    void* (*release_gil)(void);
-    void (*take_gil)(void* state);
-    int (*run_handlers)(void);
-    void (*raise)(void* type, const char* message);
-    void* runtime_error;
+    void* buf; Object* obj; intptr_t len, itemsize; int readonly, ndim; char* format;
+    intptr_t *shape, *strides, *suboffsets; void* internal;
+} Py_buffer;
+typedef struct {
+    const char* name; Object* (*function)(Object*, Object* const*, intptr_t); int flags;
+    const char* doc;
+} PyMethodDef;
+enum { PyBUF_SIMPLE = 0, METH_FASTCALL = 0x80 };
+typedef struct {
+    void* (*PyEval_SaveThread)(void);
+    void (*PyEval_RestoreThread)(void* state);
+    int (*PyErr_CheckSignals)(void);
+    void (*PyErr_SetString)(Object* type, const char* message);
+    void (*Py_IncRef)(Object*);
+    void (*Py_DecRef)(Object* or_null);
+    int (*PyObject_GetBuffer)(Object*, Py_buffer*, int flags);
+    void (*PyBuffer_Release)(Py_buffer*);
+    Object* (*PyObject_Vectorcall)(Object*, Object* const*, uintptr_t count, Object* keywords);
+    Object* (*PySequence_GetItem)(Object*, intptr_t);
+    void* (*PyBytes_AsString)(Object*);
+    Object* (*PyTuple_New)(intptr_t);
+    Object* (*PyTuple_GetItem)(Object*, intptr_t);
+    int (*PyTuple_SetItem)(Object*, intptr_t, Object*);
+    Object* (*PyCFunction_NewEx)(PyMethodDef*, Object* self, Object* module);
+    Object* RuntimeError;
     pthread_t main_thread;
 } Python;
 static Python python;
@@ -48,22 +73,26 @@ static int64_t now(clockid_t clock) {
     return (int64_t)time.tv_sec * SECOND + time.tv_nsec;
 }
 
-static void start_watching(Watch* watch) {
-    watch->listens = pthread_equal(pthread_self(), python.main_thread);
-    watch->state = python.release_gil();
+static void release_gil(Watch* watch) {
+    if (!watch->state) watch->state = python.PyEval_SaveThread();
 }
 
-/* Tells any thread whether to drop its work. The exception is then set, for ctypes to raise. */
+static void take_gil(Watch* watch) {
+    if (watch->state) python.PyEval_RestoreThread(watch->state);
+    watch->state = 0;
+}
+
+/* Tells any thread whether to drop its work. */
 static int interrupted(void* pointer) {
     Watch* const watch = pointer;
-    if (watch->stopped || !watch->listens || !pthread_equal(pthread_self(), python.main_thread))
+    if (watch->stopped || !pthread_equal(pthread_self(), python.main_thread) || !watch->state)
         return watch->stopped;
     const int64_t time = now(CLOCK_MONOTONIC);
     if (watch->listen_at && time < watch->listen_at) return 0;
     if (watch->listen_at) {
-        python.take_gil(watch->state);
-        watch->stopped = python.run_handlers() != 0;
-        watch->state = python.release_gil();
+        take_gil(watch);
+        watch->stopped = python.PyErr_CheckSignals() != 0;
+        release_gil(watch);
     }
     watch->listen_at = now(CLOCK_MONOTONIC) + LISTENING_INTERVAL;
     return watch->stopped;
@@ -74,7 +103,7 @@ static struct {
     pthread_mutex_t lock;
     pthread_cond_t posted, finished;
     Job* job;
-    _Atomic int64_t seats;  /* workers that the job still has room for */
+    _Atomic int64_t seats;  /* workers that the job can still take */
     _Atomic int64_t active; /* workers inside the job */
     int64_t workers;
 } pool;
@@ -171,75 +200,132 @@ static void share(const Launch* launch, void* const* arguments, Watch* watch) {
     if (pool.job == &job) {
         pthread_mutex_unlock(&pool.owner);
     } else if (!watch->stopped) { /* this is the child of a handler that forked, with no workers */
-        python.take_gil(watch->state);
-        python.raise(python.runtime_error, "a signal handler forked while a kernel was running, "
-                                           "and the child cannot finish that kernel");
+        take_gil(watch);
+        python.PyErr_SetString(python.RuntimeError, "a signal handler forked while a kernel was "
+                               "running, and the child cannot finish that kernel");
         watch->stopped = 1;
-        watch->state = python.release_gil();
     }
 }
 
-static inline void run(const Launch* launch, void* const* arguments, Watch* watch) {
+/* Counts work that is about to be done, and tells whether to go on with it. */
+static inline int proceed(Watch* watch, int64_t work) {
+    if ((watch->work_left -= work) > 0) return 1;
+    watch->work_left = WORK_BETWEEN_POLLS;
+    release_gil(watch);
+    return !interrupted(watch);
+}
+
+/* A slot owns a reference to its array, whose memory stays in place for as long as it lives. */
+typedef struct { Object* array; void* data; } Slot;
+typedef struct { int64_t count, slots[]; } List;
+#define AFTER(list) ((list)->slots + (list)->count)
+
+/* Takes over the reference to `array`, which is null after an exception. */
+static void fill(Slot* slot, Object* array, Watch* watch) {
+    Py_buffer view;
+    slot->array = array;
+    if (!array || python.PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)) {
+        watch->stopped = 1;
+        return;
+    }
+    slot->data = view.buf;
+    python.PyBuffer_Release(&view);
+}
+
+static inline void start_kernel(const Launch* launch, const List* list, Slot* slots, Watch* watch) {
+    void* arguments[list->count];
+    for (int64_t n = 0; n < list->count; n++) arguments[n] = slots[list->slots[n]].data;
+    if (!proceed(watch, launch->work)) return;
     if (launch->claim < launch->tasks) share(launch, arguments, watch);
     else launch->kernel(arguments, launch->values, 0, launch->tasks, interrupted, watch);
 }
 
-/* `arrays` is a tuple of ndarrays, which the caller keeps alive. */
-void af_launch(const Launch* launch, void* arrays) {
-    const intptr_t count = *FIELD(intptr_t, arrays, HEADER);
-    void* arguments[count];
-    for (intptr_t n = 0; n < count; n++) arguments[n] = DATA(FIELD(void*, arrays, ITEMS)[n]);
-    Watch watch = {0};
-    if (!launch->keeps_gil) start_watching(&watch);
-    run(launch, arguments, &watch);
-    if (!launch->keeps_gil) python.take_gil(watch.state);
+static void call(Object* function, const List* reads, const List* writes, Slot* slots,
+                 Watch* watch) {
+    Object* operands[reads->count];
+    for (int64_t n = 0; n < reads->count; n++) operands[n] = slots[reads->slots[n]].array;
+    Object* const results = python.PyObject_Vectorcall(function, operands, reads->count, 0);
+    if (!results) watch->stopped = 1;
+    for (int64_t n = 0; n < writes->count && !watch->stopped; n++) {
+        Slot* const slot = slots + writes->slots[n];
+        python.Py_DecRef(slot->array);
+        fill(slot, python.PySequence_GetItem(results, n), watch);
+    }
+    python.Py_DecRef(results);
+    watch->work_left = WORK_WITH_GIL; /* Python has had its chance to run other threads */
 }
 
-enum { STOP, LAUNCH, SWAP, COPY, INCREMENT, JUMP, JUMP_UNLESS_LESS, JUMP_UNLESS_TRUE };
-#define WORK_BETWEEN_POLLS 1000000
-#define TURN_WORK 200
+static Object* tuple_of(const List* list, Slot* slots) {
+    Object* const tuple = python.PyTuple_New(list->count);
+    for (int64_t n = 0; tuple && n < list->count; n++) {
+        python.Py_IncRef(slots[list->slots[n]].array);
+        python.PyTuple_SetItem(tuple, n, slots[list->slots[n]].array);
+    }
+    return tuple;
+}
 
-/* Runs the instructions that machine.py writes. Slot n holds the ndarray arrays[order[n]]. */
-void af_run(void* instructions, void* arrays, void* order_array) {
-    const int64_t* const code = DATA(instructions);
-    int64_t* const order = DATA(order_array);
-#define SLOT(n) DATA(FIELD(void*, arrays, ITEMS)[order[word[n]]])
-#define INTEGER(n) (*(int64_t*)SLOT(n))
-    Watch watch = {0};
-    start_watching(&watch);
-    for (int64_t place = 0, work = 0; ;) {
-        const int64_t* const word = code + place;
+enum { RETURN, LAUNCH, CALL, SWAP, COPY, INCREMENT, JUMP, JUMP_UNLESS_LESS, JUMP_UNLESS_TRUE };
+#define INTEGER(n) (*(int64_t*)slots[word[n]].data)
+#define BOOLEAN(n) (*(char*)slots[word[n]].data)
+
+/* Runs instructions, and returns the slots of the results, or null after an exception. */
+static const List* execute(Object* program, Slot* slots, Watch* watch) {
+    const int64_t* const code = python.PyBytes_AsString(python.PyTuple_GetItem(program, 0));
+    for (const int64_t* word = code;;) {
         switch (word[0]) {
+        case RETURN: return (const List*)(word + 1);
         case LAUNCH: {
-            void* arguments[word[3]];
-            for (int64_t n = 0; n < word[3]; n++) arguments[n] = SLOT(4 + n);
-            run((const Launch*)word[1], arguments, &watch);
-            place += 4 + word[3];
-            work += word[2];
-            if (work > WORK_BETWEEN_POLLS || watch.stopped) goto poll;
+            const List* const list = (const List*)(word + 2);
+            start_kernel((const Launch*)word[1], list, slots, watch);
+            if (watch->stopped) return 0;
+            word = AFTER(list);
             break;
         }
-        case JUMP:
-            place = word[1];
-            if ((work += TURN_WORK) <= WORK_BETWEEN_POLLS) break;
-        poll:
-            work = 0;
-            if (interrupted(&watch)) goto stop;
+        case CALL: {
+            const List* const reads = (const List*)(word + 2);
+            const List* const writes = (const List*)AFTER(reads);
+            take_gil(watch);
+            call(python.PyTuple_GetItem(program, 1 + word[1]), reads, writes, slots, watch);
+            if (watch->stopped) return 0;
+            word = AFTER(writes);
             break;
+        }
         case SWAP: {
-            const int64_t first = order[word[1]];
-            order[word[1]] = order[word[2]];
-            order[word[2]] = first;
-            place += 3;
+            const Slot first = slots[word[1]];
+            slots[word[1]] = slots[word[2]];
+            slots[word[2]] = first;
+            word += 3;
             break;
         }
-        case COPY: INTEGER(1) = INTEGER(2); place += 3; break;
-        case INCREMENT: INTEGER(1)++; place += 2; break;
-        case JUMP_UNLESS_LESS: place = INTEGER(1) < INTEGER(2) ? place + 4 : word[3]; break;
-        case JUMP_UNLESS_TRUE: place = *(char*)SLOT(1) ? place + 3 : word[2]; break;
-        default: goto stop;
+        case COPY: INTEGER(1) = INTEGER(2); word += 3; break;
+        case INCREMENT: INTEGER(1)++; word += 2; break;
+        case JUMP:
+            if (!proceed(watch, ITERATION_WORK)) return 0;
+            word = code + word[1];
+            break;
+        case JUMP_UNLESS_LESS: word = INTEGER(1) < INTEGER(2) ? word + 4 : code + word[3]; break;
+        case JUMP_UNLESS_TRUE: word = BOOLEAN(1) ? word + 3 : code + word[2]; break;
         }
     }
-stop:
-    python.take_gil(watch.state);
+}
+
+/* `program` is a tuple: the bytes of the instructions (see runner.py), then their referents. */
+static Object* run(Object* program, Object* const* arrays, intptr_t count) {
+    Watch watch = {.work_left = WORK_WITH_GIL};
+    Slot slots[count];
+    intptr_t filled = 0;
+    for (; filled < count && !watch.stopped; filled++) {
+        python.Py_IncRef(arrays[filled]);
+        fill(slots + filled, arrays[filled], &watch);
+    }
+    const List* const list = watch.stopped ? 0 : execute(program, slots, &watch);
+    take_gil(&watch);
+    Object* const results = list ? tuple_of(list, slots) : 0;
+    while (filled) python.Py_DecRef(slots[--filled].array);
+    return results;
+}
+
+Object* af_function(Object* program) {
+    static PyMethodDef method = {"run", run, METH_FASTCALL, 0};
+    return python.PyCFunction_NewEx(&method, program, 0);
 }

@@ -1,42 +1,61 @@
-"""Starts compiled kernels, on the calling thread or on the pool in `runner.c`."""
+"""Makes Python functions out of instructions for the machine in `runner.c`."""
 
 from __future__ import annotations
 
 import ctypes
 import threading
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
+from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from afarray.backend_api import AfError, RenderedKernel, new_lock
+from afarray.backend_api import AfError, Executable, RenderedKernel, new_lock
 
 from .toolchain import Toolchain
 
-# Below this much work, waking a thread or giving up the GIL costs more than it gains.
-_WORK_PER_THREAD = 100_000
+_WORK_PER_THREAD = 100_000  # below this, waking a thread costs more than it gains
 _MAX_WORK = 2**40
 _CLAIMS_PER_THREAD = 8
 # Ctrl-C is noticed between claims. A task that may be long also looks for it by itself.
 _WORK_PER_CLAIM = 2**26
 _SMALLEST_CLAIM = 16
-_PYTHON_FUNCTIONS = "PyEval_SaveThread PyEval_RestoreThread PyErr_CheckSignals PyErr_SetString"
+# In the order of the struct `Python` in `runner.c`.
+_PYTHON_FUNCTIONS = """
+    PyEval_SaveThread PyEval_RestoreThread PyErr_CheckSignals PyErr_SetString Py_IncRef Py_DecRef
+    PyObject_GetBuffer PyBuffer_Release PyObject_Vectorcall PySequence_GetItem PyBytes_AsString
+    PyTuple_New PyTuple_GetItem PyTuple_SetItem PyCFunction_NewEx
+""".split()
+
+
+class Op(IntEnum):
+    """As in `runner.c`. A list of slots begins with its length."""
+
+    RETURN = 0  # slots
+    LAUNCH = 1  # address of a `Launch`, slots
+    CALL = 2  # number of a referent, slots of its operands, slots that its results replace
+    SWAP = 3  # slot, slot
+    COPY = 4  # to, from
+    INCREMENT = 5  # slot
+    JUMP = 6  # target
+    JUMP_UNLESS_LESS = 7  # slot, slot, target
+    JUMP_UNLESS_TRUE = 8  # slot, target
 
 
 class Launch:
     """A loaded kernel and how to share it out. `address` is that of its struct for `runner.c`."""
 
     def __init__(self, library: ctypes.CDLL, kernel: RenderedKernel, threads: int) -> None:
-        self.work = min(kernel.work, _MAX_WORK)
-        threads = max(1, min(threads, kernel.groups, self.work // _WORK_PER_THREAD))
+        work = min(kernel.work, _MAX_WORK)
+        threads = max(1, min(threads, kernel.groups, work // _WORK_PER_THREAD))
         fair = -(-kernel.groups // (threads * _CLAIMS_PER_THREAD if threads > 1 else 1))
-        claim = min(fair, max(_WORK_PER_CLAIM * kernel.groups // (self.work + 1), _SMALLEST_CLAIM))
-        keeps_gil = self.work < _WORK_PER_THREAD
+        claim = min(fair, max(_WORK_PER_CLAIM * kernel.groups // (work + 1), _SMALLEST_CLAIM))
+        self.buffers = kernel.buffers
         self._library = library
         self._values = [np.array(value) for value in kernel.values]
-        fields = [_address(library.af_kernel), kernel.groups, threads, claim, keeps_gil]
+        fields = [_address(library.af_kernel), kernel.groups, threads, claim, work]
         fields += [value.ctypes.data for value in self._values]
         self._struct = (ctypes.c_int64 * len(fields))(*fields)
         self.address = ctypes.addressof(self._struct)
@@ -47,7 +66,7 @@ def _address(function: Any) -> int:
 
 
 class Runner:
-    """`runner.c` is entered with the GIL, so that ctypes raises what a signal handler raised."""
+    """Builds and loads `runner.c` when it is first needed."""
 
     def __init__(self, toolchain: Toolchain) -> None:
         self._toolchain = toolchain
@@ -57,16 +76,11 @@ class Runner:
     def _loaded(self) -> ctypes.CDLL:
         with self._lock:
             if self._library is None:
-                # Reading the pointers in C saves microseconds per array over `ndarray.ctypes`.
-                layout = (
-                    f"#define HEADER {object.__basicsize__}\n#define ITEMS {tuple.__basicsize__}\n"
-                )
                 source = Path(__file__).with_name("runner.c").read_text(encoding="utf-8")
-                library = self._toolchain.load(layout + source)
-                functions = [_address(ctypes.pythonapi[x]) for x in _PYTHON_FUNCTIONS.split()]
+                library = self._toolchain.load(source)
+                functions = [_address(ctypes.pythonapi[name]) for name in _PYTHON_FUNCTIONS]
                 python = *functions, id(RuntimeError), threading.main_thread().ident
                 library.af_connect((ctypes.c_void_p * len(python))(*python))
-                self._run = ctypes.PYFUNCTYPE(None, *[ctypes.py_object] * 3)(("af_run", library))
                 self._library = library
             return self._library
 
@@ -76,15 +90,17 @@ class Runner:
             self._loaded()
         return self._library is not None
 
-    def launcher(self, launch: Launch) -> Callable[..., None]:
-        """Return a function that runs a kernel on dense NumPy arrays."""
-        prototype = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.py_object)
-        entry = prototype(("af_launch", self._loaded()))
-        return lambda *arrays: entry(launch.address, arrays)
+    def function(self, code: Sequence[int], referents: Sequence[Launch | Executable]) -> Executable:
+        """Return a builtin that runs `code` with a dense NumPy array for each slot.
 
-    def run_machine(self, program: np.ndarray, arrays: tuple[np.ndarray, ...]) -> np.ndarray:
-        """Run instructions to their end, and return which of `arrays` each slot then holds."""
-        self._loaded()
-        order = np.arange(len(arrays), dtype=np.int64)
-        self._run(program, arrays, order)
-        return order
+        It keeps alive the `referents`, which are what the code launches and calls.
+        """
+        prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
+        create = prototype(("af_function", self._loaded()))
+        return create((np.array(code, np.int64).tobytes(), *referents))
+
+    def launcher(self, launch: Launch) -> Executable:
+        """Return a function that runs one kernel on its buffers."""
+        count = len(launch.buffers)
+        code = Op.LAUNCH, launch.address, count, *range(count), Op.RETURN, 0
+        return self.function(code, [launch])

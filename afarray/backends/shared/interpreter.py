@@ -6,14 +6,12 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
+from afarray.backends.shared.control_flow import control_rule
 from afarray.core.contract import Executable
 from afarray.core.errors import AfError, ErrorCode
-from afarray.core.graph import Graph, Node, replay
+from afarray.core.graph import Graph, replay
 from afarray.core.primitive import Primitive
 from afarray.core.quiet import quiet
-from afarray.ops import control
 
 
 def missing_operation(name: str) -> AfError:
@@ -22,32 +20,6 @@ def missing_operation(name: str) -> AfError:
         ErrorCode.MISSING_OPERATION,
         f"the active backend library has no operation {name!r}; add it, or use another library",
     )
-
-
-def control_rule(node: Node, prepare: Callable[[Graph], Executable]) -> Callable[..., Any] | None:
-    """Return the meaning of a loop, a branch or a barrier, for buffers that `int` can read."""
-    params = node.params
-    if node.primitive is control.barrier:
-        return lambda x: [x]
-    if node.primitive is control.cond:
-        branches = list(map(prepare, params["branches"]))
-        return lambda index, *operands: branches[int(index)](*operands)
-    if node.primitive not in control.LOOPS_AND_BRANCHES:
-        return None
-    body, carries = prepare(params["body"]), params["carries"]
-    test = prepare(params["test"]) if "test" in params else None
-
-    def loop(*given: Any) -> list[Any]:
-        operands = list(given if test else given[2:])
-        if test:
-            while int(test(*operands)[0]):
-                operands[:carries] = body(*operands)
-        else:
-            for turn in range(int(given[0]), int(given[1])):
-                operands[:carries] = body(np.int64(turn), *operands)
-        return operands[:carries]
-
-    return loop
 
 
 def interpreter(graph: Graph, rules: Mapping[str, Callable[..., Any]]) -> Executable:

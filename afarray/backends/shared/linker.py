@@ -5,21 +5,20 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
-from afarray.compiler.program import Buffer, Kernel, LibraryCall, Nested, Program
+import numpy as np
+
+from afarray.backends.shared.program_device import ProgramDevice
+from afarray.compiler.program import Buffer, Kernel, Nested, Program
 from afarray.compiler.render.writer import RenderedKernel
 from afarray.core import out_of_memory
 from afarray.core.contract import Executable
 from afarray.core.script import Script
 from afarray.core.types import ArrayType
 
-if TYPE_CHECKING:
-    from afarray.backends.shared.kernel_device import KernelDevice
-
 
 def link(
-    device: KernelDevice,
+    device: ProgramDevice,
     program: Program,
     kernels: Mapping[Kernel, RenderedKernel],
     outermost: bool = False,
@@ -33,9 +32,11 @@ def link(
     given = dict(zip(program.inputs, script.parameters, strict=True))
     names: dict[Buffer, str] = {}
 
-    def name(buffer: Buffer) -> str:
+    def name(buffer: Buffer | int) -> str:
+        if isinstance(buffer, int):
+            return script.constant(np.int64(buffer))
         if buffer in given and buffer not in names:
-            names[buffer] = device.dense(script, given[buffer])
+            names[buffer] = device.dense(script, given[buffer], buffer.type)
         elif buffer not in names:
             names[buffer] = script.call(device.allocator(buffer.type))
         return names[buffer]
@@ -74,14 +75,13 @@ def link(
             launch = device.launcher(device.load(kernel.source), kernel)
             script.call(launch, *map(name, kernel.buffers))
         else:
-            run = (
-                device.nested(step, kernels)
-                if isinstance(step, Nested)
-                else device.library_call(step)
-            )
-            if number >= overwrite and isinstance(step, LibraryCall):
-                run = functools.partial(out_of_memory.with_retry, run)
-            results = script.call_many(len(step.writes), run, *map(name, step.reads))
+            if isinstance(step, Nested):
+                run, inputs = device.nested(step, kernels), [*step.scalars, *step.operands]
+            else:
+                run, inputs = device.library_call(step), [*step.reads]
+                if number >= overwrite:
+                    run = functools.partial(out_of_memory.with_retry, run)
+            results = script.call_many(len(step.writes), run, *map(name, inputs))
             names.update(zip(step.writes, results, strict=True))
         script.release(names[buffer] for buffer in dying[number])
     # These may be the buffers of other arrays of the same size.

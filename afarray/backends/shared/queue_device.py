@@ -6,17 +6,22 @@ One in-order queue is what lets arrays, and pooled blocks, pass between threads 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 import numpy as np
 
+from afarray.backends.shared.control_flow import host_driver
 from afarray.backends.shared.kernel_device import KernelDevice
+from afarray.backends.shared.linker import link
 from afarray.backends.shared.pool import Block, Pool
+from afarray.compiler.program import Kernel, Nested
 from afarray.compiler.render.dialect import Dialect
+from afarray.compiler.render.writer import RenderedKernel
 from afarray.compiler.target import Target
 from afarray.core import out_of_memory, process
+from afarray.core.contract import Executable
 from afarray.core.errors import AfError, ErrorCode, OutOfMemoryError
 from afarray.core.types import ArrayType
 
@@ -171,6 +176,13 @@ class QueueDevice(KernelDevice):
         with self.lock, self.driver():
             self.wait()
             self._retired.clear()
+
+    def nested(self, step: Nested, kernels: Mapping[Kernel, RenderedKernel]) -> Executable:
+        programs = [link(self, program, kernels) for program in step.programs]
+        return host_driver(step.node, programs, self._read_scalar)
+
+    def _read_scalar(self, scalar: Block | np.integer[Any], type: ArrayType) -> int:
+        return int(self.download(scalar, type) if isinstance(scalar, Block) else scalar)
 
     def upload(self, host: np.ndarray) -> Block:
         block = self.pool.allocator(host.nbytes)()
