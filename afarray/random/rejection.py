@@ -25,12 +25,12 @@ State = tuple[Array, ...]
 
 
 def _first_accepted(key: Array, like: Array, propose: Callable[..., tuple[Array, Array]]) -> Array:
-    """Call `propose` with two new keys each turn. It returns candidates, and which it accepts."""
+    """Call `propose` with two new keys an iteration. It returns candidates and which it accepts."""
 
     def attempt(state: State) -> State:
-        turn, values, done = state
-        candidates, accepted = propose(*split(fold_in(key, turn)))
-        return turn + 1, xp.where(done, values, candidates), done | accepted
+        iteration, values, done = state
+        candidates, accepted = propose(*split(fold_in(key, iteration)))
+        return iteration + 1, xp.where(done, values, candidates), done | accepted
 
     start = (xp.zeros((), "uint32"), xp.zeros_like(like), xp.zeros(like.shape, bool))
     return while_loop(lambda state: ~xp.all(state[2]), attempt, start)[1]

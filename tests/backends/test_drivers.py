@@ -76,9 +76,9 @@ def test_the_queue_does_not_grow_without_bound(opencl, monkeypatch):
     record = lambda *arguments: events.append(enqueue(*arguments)) or events[-1]
     monkeypatch.setattr(cl, "enqueue_nd_range_kernel", record)
     step, x = af.jit(lambda x: x + 1), xp.zeros(10**6, xp.int32)
-    for turn in range(400):
+    for iteration in range(400):
         x = step(x)
-        if turn >= 128:
+        if iteration >= 128:
             assert events[-129].command_execution_status == cl.command_execution_status.COMPLETE
 
 

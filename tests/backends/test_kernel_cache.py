@@ -140,9 +140,9 @@ def test_the_size_is_bounded_and_what_is_used_stays(build, monkeypatch):
 def test_racing_processes_never_see_half_an_entry(tmp_path):
     script = f"""
         from afarray.backend_api import cached_build
-        for turn in range(300):
-            binary = bytes([turn % 150]) * 100_000
-            assert cached_build(str(turn % 150), "", lambda source: binary) == binary
+        for iteration in range(300):
+            binary = bytes([iteration % 150]) * 100_000
+            assert cached_build(str(iteration % 150), "", lambda source: binary) == binary
         {SUM}
     """
     options = {"AF_CACHE_DIR": str(tmp_path), "AF_CACHE_BYTES": str(2**23), "AF_TRACE": "1"}

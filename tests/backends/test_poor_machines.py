@@ -16,8 +16,8 @@ PROGRAM = """
     warnings.simplefilter("always")
     x, host = xp.linspace(-3, 3, 2**18), np.linspace(-3, 3, 2**18)
     for _ in range(40):
-        np.testing.assert_allclose(((x * x + 1) * x - x + 2) * x, host**4 + 2 * host, atol=1e-12)
-    np.testing.assert_allclose(af.jit(af.nn.softmax)(x), np.exp(host) / np.exp(host).sum())
+        np.testing.assert_allclose(((x * x + 1) * x - x + 2) * x, host**4 + 2 * host, 1e-14, 1e-14)
+    np.testing.assert_allclose(af.jit(af.nn.softmax)(x), np.exp(host) / np.exp(host).sum(), 1e-13)
     assert af.lax.while_loop(lambda n: n < 1000, lambda n: n * 3, 1) == 2187
     assert af.lax.fori_loop(0, 9, lambda i, y: y.at[i].set(i), xp.zeros(9)).sum() == 36
     print(len(af.explain(xp.exp, x).kernels), af.devices()[0]._driver.versions["C compiler"])

@@ -88,7 +88,7 @@ def device():
 
 def test_transformations_ask_for_no_float64(device):
     def program(x, rate):
-        x = af.lax.fori_loop(0, 3, lambda turn, x: xp.tanh(x) * (turn / 2) + rate, x)
+        x = af.lax.fori_loop(0, 3, lambda iteration, x: xp.tanh(x) * (iteration / 2) + rate, x)
         total, rows = af.lax.scan(lambda total, row: (total + row.std(), row**1.5), 0.0, x)
         rows = xp.linalg.eigh(rows)[0] + xp.fft.fft(rows).real + af.nn.gelu(rows)
         rows += xp.einsum("ij,jk", rows, x) + xp.polyfit(x[0] + xp.arange(3), x[1], 1)[0]

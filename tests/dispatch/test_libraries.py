@@ -81,7 +81,7 @@ def test_two_copies_of_a_library_give_their_own_results(two_versions, mode):
         return function(xp.asarray([1, 2])).tolist()
 
     expected = [[2, 4], [3, 5]]
-    assert [run(turn % 2) for turn in range(20)] == expected * 10
+    assert [run(iteration % 2) for iteration in range(20)] == expected * 10
     with ThreadPoolExecutor(2) as pool:
         results = pool.map(lambda index: [run(index) for _ in range(200)], [0, 1])
     assert list(results) == [[result] * 200 for result in expected]

@@ -95,8 +95,8 @@ def test_arrays_pass_between_threads_in_order(real_backend):
     step, x = af.jit(lambda x: x + 1), xp.zeros(300_000, dtype=xp.int32)
     pools = [ThreadPoolExecutor(1, "", af.set_backend, (real_backend,)) for _ in range(2)]
     with pools[0], pools[1]:
-        for turn in range(60):
-            x = pools[turn % 2].submit(step, x).result()
+        for iteration in range(60):
+            x = pools[iteration % 2].submit(step, x).result()
     assert (np.asarray(x) == 60).all()
 
 
@@ -106,8 +106,8 @@ def test_sixteen_threads_that_switch_backends_get_no_wrong_result(kinds, frequen
     shared = {kind: af.device_put(host, kind) for kind in kinds}
 
     def work(number):
-        for turn in range(40):
-            n, kind = number * 100 + turn, kinds[(number + turn) % len(kinds)]
+        for iteration in range(40):
+            n, kind = number * 100 + iteration, kinds[(number + iteration) % len(kinds)]
             with af.use_backend(kind):
                 x = xp.asarray(host + n) - shared[kind]
                 np.testing.assert_array_equal(

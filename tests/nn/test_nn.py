@@ -58,7 +58,7 @@ def test_activations_op_by_op(name):
             expected = np.asarray(FORMULAS[name](x.astype(float)), x.dtype)
         assert_same(getattr(nn, name)(x), expected, ulps=4, scale=2)
     whole = np.arange(-8, 9)
-    np.testing.assert_allclose(getattr(nn, name)(whole), FORMULAS[name](whole), 1e-12, 1e-14)
+    np.testing.assert_allclose(getattr(nn, name)(whole), FORMULAS[name](whole), 2e-15, 2e-15)
 
 
 def test_derivatives_of_activations():
@@ -67,7 +67,7 @@ def test_derivatives_of_activations():
         with np.errstate(over="ignore"):
             expected = (formula(x + 1e-5) - formula(x - 1e-5)) / 2e-5
         found = af.grad(lambda x, name=name: getattr(nn, name)(x).sum())(x)
-        np.testing.assert_allclose(found, expected, atol=1e-7, err_msg=name)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=2e-8, err_msg=name)
     at_zero = [af.grad(function)(0.0) for function in (nn.relu, nn.relu6, nn.elu, nn.softplus)]
     assert at_zero == [0, 0, 1, 0.5]
 

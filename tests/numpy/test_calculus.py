@@ -122,7 +122,7 @@ def test_polyfit():
     x, w = sample(12, "float64"), 1 + abs(sample(12, "float64", seed=2))
     options = ({}, {"w": w}, {"cov": True}, {"cov": "unscaled", "w": w})
     for shape, extra in itertools.product((12, (12, 2)), options):
-        agree("polyfit", x, sample(shape, "float64", seed=1), 3, **extra, ulps=256, scale=1)
+        agree("polyfit", x, sample(shape, "float64", seed=1), 3, **extra, ulps=32, scale=1)
     agree("polyfit", sample(9), sample(9, seed=1), 2, ulps=64, scale=1)
     agree("polyfit", np.arange(5), np.arange(5) ** 2, 1, ulps=64, scale=1)
     ours, theirs = xp.polyfit(x, w, 2, full=True), np.polyfit(x, w, 2, full=True)
@@ -148,4 +148,4 @@ def test_polynomials_in_kernels(backend):
         sums = xp.polyadd(p, q), xp.polysub(p, q), xp.polymul(p, q), xp.polydiv(p, q)[0]
         return sums, xp.polyder(p), xp.polyint(p), xp.poly(q), xp.polyfit(p, p * p, 2)
 
-    check(program, sample(4, "float64"), np.array([2.0, -1, 3]), mode=af.jit, ulps=256, scale=8)
+    check(program, sample(4, "float64"), np.array([2.0, -1, 3]), mode=af.jit, ulps=32, scale=8)

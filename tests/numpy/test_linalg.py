@@ -307,7 +307,7 @@ def test_expm(dtype):
 
 def test_expm_limits_its_squarings_only_under_a_trace():
     stiff = np.array([[-1e6, 1e6], [1e6, -1e6]])
-    assert_same(our_scipy.expm(stiff), np.full((2, 2), 0.5), ulps=1e7)
+    assert_same(our_scipy.expm(stiff), np.full((2, 2), 0.5), ulps=2e6)  # the matrix's norm
     assert xp.isnan(af.jit(lambda a: our_scipy.expm(a, max_squarings=2))(stiff)).all()
 
 

@@ -102,10 +102,10 @@ def test_changing_scalars_and_offsets_compile_once(real_backend, compiled):
 def test_a_one_off_expression_is_not_compiled_but_a_repeated_one_is(compiled, monkeypatch):
     monkeypatch.setattr(pending, "_SECONDS_PER_COMPILE", 0.1)
     x = large()
-    for turn in range(30):
+    for iteration in range(30):
         total = xp.sum(x * x + x)
         assert float(total) == 2 * SIZE
-        assert turn or not compiled
+        assert iteration or not compiled
     assert len(compiled) == 1
 
 

@@ -25,8 +25,8 @@ def step(i, x):
 def counted(shape):
     return af.jit(lambda n: lax.fori_loop(0, n, step, xp.ones(shape, xp.uint32)))
 def until(body, first):
-    turn = lambda state: (state[0] + 1, body(*state))
-    return af.jit(lambda n: lax.while_loop(lambda state: state[0] < n, turn, (0, first()))[1])
+    iterate = lambda state: (state[0] + 1, body(*state))
+    return af.jit(lambda n: lax.while_loop(lambda state: state[0] < n, iterate, (0, first()))[1])
 ones = lambda *shape: lambda: xp.ones(shape, xp.uint32)
 CASES = {
     "one kernel, one point": counted(()),

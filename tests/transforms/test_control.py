@@ -9,10 +9,6 @@ import afarray.numpy as xp
 from afarray import lax
 
 
-def close(actual, expected):
-    assert_same(actual, expected, ulps=2048, scale=1)
-
-
 def test_loops_take_python_scalars_and_promote_their_state(backend, mode):
     def program(x, n):
         total = lax.fori_loop(0, 4, lambda i, total: total + x[i] * i, 0)
@@ -44,7 +40,7 @@ def test_nested_loops_with_traced_bounds_and_closures(backend):
         assert marks[:n:2].tolist() == sums[::2].tolist()
 
 
-@pytest.mark.parametrize("mixing", [xp.asarray, xp.flip], ids=["in one kernel", "a kernel a turn"])
+@pytest.mark.parametrize("mixing", [xp.asarray, xp.flip], ids=["one kernel", "one per iteration"])
 def test_carries_that_swap_repeat_and_come_from_outside(backend, mixing):
     def step(_, state, outside):
         a, b, c, d, e = state
@@ -118,8 +114,8 @@ def test_lu_and_cholesky_with_masks(backend):
     a = sample((40, 40), "float64")
     a = a @ a.T / 40 + np.eye(40)
     packed = np.asarray(af.jit(lu)(a))
-    close((np.tril(packed, -1) + np.eye(40)) @ np.triu(packed), a)
-    close(af.jit(cholesky)(a), np.linalg.cholesky(a))
+    assert_same((np.tril(packed, -1) + np.eye(40)) @ np.triu(packed), a, ulps=8, scale=1)
+    assert_same(af.jit(cholesky)(a), np.linalg.cholesky(a), ulps=4, scale=1)
 
 
 def tridiagonal_solve(below, middle, above, right):
@@ -137,7 +133,8 @@ def test_tridiagonal_solves_are_a_kernel_a_sweep(backend):
     solve = af.vmap(tridiagonal_solve)
     x = np.asarray(af.jit(solve)(below, middle + 7, above, right))
     padded = np.pad(x, ((0, 0), (1, 1)))
-    close(below * padded[:, :-2] + (middle + 7) * x + above * padded[:, 2:], right)
+    product = below * padded[:, :-2] + (middle + 7) * x + above * padded[:, 2:]
+    assert_same(product, right, ulps=8, scale=1)
     report = af.explain(solve, below, middle, above, right)
     assert sum("state" in kernel.source for kernel in report.kernels) == 2
     assert report.copies == ()
@@ -183,7 +180,7 @@ def test_a_stencil_in_three_dimensions_copies_only_before_its_loop(backend):
     for _ in range(7):
         u[inside] = smoothed(u)
         u[0] = 1
-    close(ours, u)
+    assert_same(ours, u, ulps=2, scale=1)
     assert (len(report.copies), len(report.kernels)) == (2, 4)
 
 
@@ -209,7 +206,7 @@ def test_an_rnn_and_its_gradient(backend):
         for result, expected in zip(
             ours, af.grad(loss)(*af.device_put((weights, xs)), unrolled), strict=True
         ):
-            close(result, expected)
+            assert_same(result, expected, ulps=16, scale=1)
 
 
 def sweep(x, a):
@@ -241,7 +238,7 @@ def masked_sweep(x, a):
 @pytest.mark.parametrize("differentiate", [False, True], ids=["value", "gradient"])
 @pytest.mark.parametrize("program", [sweep, branching_sweep, swaps, masked_sweep])
 def test_single_element_updates_take_linear_time(program, differentiate):
-    """At this size a whole-array pass in each turn would take hours, not a fraction of a second."""
+    """At this size a whole-array pass in each iteration would take hours, not a second."""
 
     def function(x, a):
         if differentiate:
@@ -254,7 +251,7 @@ def test_single_element_updates_take_linear_time(program, differentiate):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(driver, "compile", driver.prepare)
         for result, expected in zip(ours, af.jit(function)(x, a), strict=True):
-            close(result, expected)
+            assert_same(result, expected, ulps=4, scale=1)
     x, a = sample((2, 3_000_000), "float64") / 3
     assert all(np.isfinite(result).all() for result in af.device_get(af.jit(function)(x, a)))
 
@@ -275,7 +272,7 @@ def test_vectors_of_state_stay_in_one_kernel(backend):
         x, y, z = states.T
         slope = np.stack([10 * (y - x), x * (28 - z) - y, x * y - z], 1)
         states = states + 1e-3 * slope / np.linalg.norm(states, axis=1, keepdims=True)
-    close(ours, states)
+    assert_same(ours, states, ulps=4, scale=1)
 
 
 def test_ctrl_c_stops_a_compiled_loop():

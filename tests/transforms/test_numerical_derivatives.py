@@ -51,10 +51,10 @@ def test_gradient_matches_finite_differences(name):
 def test_vmap_matches_a_loop(name):
     rows = xp.asarray(sample((3, 6), "float64"))
     expected = np.stack(af.device_get([FUNCTIONS[name](row) for row in rows]))
-    assert_same(af.vmap(FUNCTIONS[name])(rows), expected, ulps=64, scale=4)
+    assert_same(af.vmap(FUNCTIONS[name])(rows), expected, ulps=8, scale=4)
 
 
 def test_gradient_of_a_long_convolution():
     x, kernel = sample(3000, "float64"), sample(200, "float64", seed=1)
     gradient = af.grad(lambda kernel: (xp.convolve(x, kernel) ** 2).sum() / 2)(xp.asarray(kernel))
-    assert_same(gradient, np.correlate(np.convolve(x, kernel), x), ulps=256, scale=1000)
+    assert_same(gradient, np.correlate(np.convolve(x, kernel), x), ulps=32, scale=1000)

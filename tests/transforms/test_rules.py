@@ -233,13 +233,13 @@ def check_derivatives(function, inputs, order, reverse):
     for result, plain, slope, a, b in zip(
         results, smooth(*inputs), slopes, ahead, behind, strict=True
     ):
-        assert_same(result, plain, ulps=64, scale=1)
+        assert_same(result, plain, ulps=8, scale=1)
         assert slope.dtype == result.dtype
-        np.testing.assert_allclose(slope, (a - b) / (2 * step), rtol=1e-5, atol=1e-6)
+        np.testing.assert_allclose(slope, (a - b) / (2 * step), rtol=1e-6, atol=1e-7)
     weights = like(results, 5)
     if reverse:
         assert inner(af.vjp(smooth, *inputs)[1](weights), direction) == pytest.approx(
-            inner(weights, slopes)
+            inner(weights, slopes), rel=1e-12, abs=1e-13
         )
     if order > 1:
         check_derivatives(lambda *x: af.jvp(smooth, x, direction)[1], inputs, order - 1, reverse)
@@ -274,7 +274,7 @@ def test_batching_on_every_axis(name, numpy_only):
         ours = af.tree.leaves(af.vmap(function, axes, -1)(*af.device_put(batch)))
         each = [af.tree.leaves(function(*af.device_put(example))) for example in examples]
         for result, *expected in zip(ours, *af.device_get(each), strict=True):
-            assert_same(result, np.stack(expected, -1), ulps=256, scale=1, label=str(axes))
+            assert_same(result, np.stack(expected, -1), ulps=16, scale=1, label=str(axes))
 
 
 COMPILED = [
@@ -303,6 +303,7 @@ def test_batched_gradients_compile(backend, name):
     gradients = af.vmap(af.grad(loss, tuple(range(len(inputs)))))
     batch = [np.stack([x, x * 1.1]) for x in inputs]
     ours = af.jit(gradients)(*batch)
+    ulps = 128 if "qr" in name or "eigh" in name else 16  # a GPU has another library for these
     with af.use_backend("cpu"):
         for result, expected in zip(ours, gradients(*af.device_put(batch)), strict=True):
-            assert_same(result, expected, ulps=4096, scale=float(abs(expected).max()))
+            assert_same(result, expected, ulps, scale=float(abs(expected).max()))

@@ -20,7 +20,7 @@ def close(actual, expected):
     assert af.tree.structure(actual) == af.tree.structure(expected)
     for ours, theirs in zip(af.tree.leaves(actual), af.tree.leaves(expected), strict=True):
         assert np.shape(ours) == np.shape(theirs)
-        np.testing.assert_allclose(ours, theirs, rtol=1e-10, atol=1e-12)
+        np.testing.assert_allclose(ours, theirs, rtol=4e-15, atol=4e-15)
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
@@ -131,7 +131,7 @@ def test_transformations_compose_in_any_order(outer, numpy_only):
         for name in (*inner, outer):
             function, order = WRAPPERS[name][0](function), order + WRAPPERS[name][1]
         expected = 2**order * np.sin(0.6 + order * np.pi / 2)
-        assert float(function(xp.asarray(0.3))) == pytest.approx(expected), inner
+        assert float(function(xp.asarray(0.3))) == pytest.approx(expected, rel=1e-14, abs=0), inner
 
 
 def test_nested_derivatives_are_not_confused():
@@ -147,7 +147,7 @@ def test_conventions_at_kinks():
     assert np.isnan(float(af.grad(lambda x: xp.where(x > 0, xp.sqrt(x), 0))(-1.0)))
     guarded = af.vmap(lambda x: lax.cond(x > 0, xp.sqrt, xp.negative, x))
     assert af.grad(lambda x: guarded(x).sum())(xp.asarray([-1.0, 4.0])).tolist() == [-1, 0.25]
-    assert complex(af.grad(lambda z: abs(z) ** 2)(3 + 4j)) == pytest.approx(6 - 8j)
+    assert complex(af.grad(lambda z: abs(z) ** 2)(3 + 4j)) == pytest.approx(6 - 8j, abs=1e-14)
     assert complex(af.grad(xp.square, holomorphic=True)(3 + 4j)) == 6 + 8j
 
 
@@ -218,7 +218,8 @@ def test_checkpoint_recomputes_instead_of_keeping():
         return af.grad(lambda w, x: wrap(block)(wrap(block)(x, w), w).sum())
 
     w, x = sample((30, 30), "float64"), sample((40, 30), "float64", seed=1)
-    close(af.jit(gradient(af.checkpoint))(w, x), gradient(lambda f: f)(w, x))
+    found, expected = af.jit(gradient(af.checkpoint))(w, x), gradient(lambda f: f)(w, x)
+    np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-12)  # layers amplify rounding
     plain, recomputed = (af.explain(gradient(wrap), w, x) for wrap in (lambda f: f, af.checkpoint))
     assert len(recomputed.library_calls) > len(plain.library_calls)
 

@@ -94,8 +94,8 @@ class Part:
         """Apply an elementwise function to the part. It is traced, on the whole array."""
         counts = zeros_like(self._array, "int32").at[self._index].add(1, **options)
 
-        def apply_once(turn: Array, x: Array) -> Array:
-            return where(counts > turn, func(x).astype(x.dtype), x)
+        def apply_once(iteration: Array, x: Array) -> Array:
+            return where(counts > iteration, func(x).astype(x.dtype), x)
 
         return fori_loop(0, counts.max(initial=0), apply_once, self._array)
 

@@ -64,13 +64,13 @@ class Scope:
     """Draws the steps of one block. Arrays are known by their names.
 
     `counters` are integer scalars, of which `traced` is one even outside `jit`. The block runs
-    about `turns` times. A `smooth` block is differentiated, and so keeps to finite float64 values.
+    about `iterations` times. A `smooth` block is differentiated, so it keeps to finite doubles.
     """
 
-    def __init__(self, drawing, pool, counters=(), traced=None, turns=1, depth=0, smooth=None):
+    def __init__(self, drawing, pool, counters=(), traced=None, iterations=1, depth=0, smooth=None):
         self.drawing, self.random, self.values = drawing, drawing.random, drawing.values
         self.pool, self.counters, self.traced = list(pool), list(counters), traced
-        self.turns, self.depth, self.smooth, self.steps = turns, depth, smooth, []
+        self.iterations, self.depth, self.smooth, self.steps = iterations, depth, smooth, []
 
     def choose(self, *options):
         return self.random.choice(options)
@@ -406,23 +406,25 @@ class Scope:
     def product(self, x):
         *batch, inner = self.shape(x)
         columns = self.choose(*SMALL, 17, 65, inner)
-        if max(self.values[x].size, inner) * columns * self.turns > 30 * self.drawing.largest:
+        if max(self.values[x].size, inner) * columns * self.iterations > 30 * self.drawing.largest:
             columns = 2
         shape = self.choose((inner, columns), (*batch[:-1], inner, columns), (inner,))
         return self.emit(f"{x} @ {self.pick(shape, self.dtype(x) if self.chance(0.8) else None)}")
 
-    def block(self, given, like, turns=1, counter=None, traced=False, smooth=None):
+    def block(self, given, like, iterations=1, counter=None, traced=False, smooth=None):
         """Draw a function of a counter and of values like `given`, with results like `like`.
 
         In `like`, None stands for a result of any type.
         """
-        turns *= self.turns
+        iterations *= self.iterations
         size = max(self.values[x].size for x in given)
-        if turns > 300 or turns * size > 4 * self.drawing.largest:
+        if iterations > 300 or iterations * size > 4 * self.drawing.largest:
             raise Undecidable
         parameters = [self.drawing.name("v", self.values[x]) for x in given]
         own = [] if counter is None else [self.drawing.name("v", Ball(np.int64(counter)))]
-        outer = [x for x in self.pool if self.values[x].size * turns <= 4 * self.drawing.largest]
+        outer = [
+            x for x in self.pool if self.values[x].size * iterations <= 4 * self.drawing.largest
+        ]
         pool = [
             *self.random.sample(outer, min(len(outer), self.choose(0, 1, 2))),
             *parameters[::-1],
@@ -432,7 +434,7 @@ class Scope:
             pool,
             [*self.counters, *own],
             own[0] if traced else self.traced,
-            turns,
+            iterations,
             self.depth + 1,
             smooth or self.smooth,
         )

@@ -204,8 +204,8 @@ def like(results, state):
 
 def fori_loop(lower, upper, body, state):
     like(body(Ball(np.int64(0)), state), state)
-    for turn in range(int(known(lower)), int(known(upper))):
-        state = body(Ball(np.int64(turn)), state)
+    for iteration in range(int(known(lower)), int(known(upper))):
+        state = body(Ball(np.int64(iteration)), state)
     return state
 
 
