@@ -47,6 +47,13 @@ from afarray.transforms.jit import explain, jit
 from afarray.transforms.shapes import ShapeDtypeStruct, eval_shape
 from afarray.transforms.vmap import vmap
 
+# isort: split
+# Importing these attaches their methods to the Array and to the Explanation.
+from afarray.interop import methods as _exchange_methods  # noqa: F401
+from afarray.interop.display import explanations as _explanations  # noqa: F401
+from afarray.numpy import methods as _methods  # noqa: F401
+from afarray.numpy import operators as _operators  # noqa: F401
+
 if TYPE_CHECKING:
     from afarray import lax, nn, random, scipy
 else:

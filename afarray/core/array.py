@@ -1,39 +1,24 @@
-"""The Array: an immutable value, its type, and the device that made it."""
+"""The Array: a type, and a state that says where its values are.
+
+The methods that compute are attached by `numpy`, and those for other libraries by `interop`.
+"""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Collection, Iterator
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from afarray.core.backend import Backend
+from afarray.core.contract import Buffer
+from afarray.core.device import Device
 from afarray.core.dtypes import DType
-from afarray.core.late import LateModule
 from afarray.core.methods import Methods
+from afarray.core.state import READY, State
+from afarray.core.storage import Held, Storage, lock, unshared
 from afarray.core.types import ArrayType, Shape
-
-if TYPE_CHECKING:
-    from typing import Self
-
-    from afarray.core.device import Device
-    from afarray.interop import exports as _exports
-    from afarray.interop import numpy_protocols as _numpy_protocols
-    from afarray.interop import pickling as _pickling
-    from afarray.interop.display import arrays as _display
-    from afarray.numpy import indexing as _indexing
-    from afarray.numpy import inspection as _inspection
-    from afarray.runtime import transfer as _transfer
-else:
-    _display = LateModule("afarray.interop.display.arrays")
-    _exports = LateModule("afarray.interop.exports")
-    _indexing = LateModule("afarray.numpy.indexing")
-    _inspection = LateModule("afarray.numpy.inspection")
-    _numpy_protocols = LateModule("afarray.interop.numpy_protocols")
-    _pickling = LateModule("afarray.interop.pickling")
-    _transfer = LateModule("afarray.runtime.transfer")
 
 # An Array, a NumPy array, a scalar, or nested sequences of them.
 ArrayLike: TypeAlias = Any
@@ -42,22 +27,65 @@ ArrayLike: TypeAlias = Any
 class Array(Methods):
     """An immutable N-dimensional array on one device. Make one with `afarray.numpy.asarray`."""
 
-    __slots__ = ("__weakref__", "_data", "_owner", "_type")
+    __slots__ = ("__weakref__", "_buffer", "_state", "_type")
 
     _type: ArrayType
-    _data: Any  # the owner's buffer
-    _owner: Any  # a Device; the subclasses in core.value hold other things
-
-    _is_placed = True  # it has, or will have, a buffer on a device
+    _state: State
+    _buffer: Buffer  # None unless the state is READY
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise TypeError("make an Array with afarray.numpy.asarray or another creation function")
 
-    @classmethod
-    def _make(cls, type: ArrayType, data: Any, owner: Any) -> Self:
-        array = object.__new__(cls)
-        array._type, array._data, array._owner = type, data, owner
+    @staticmethod
+    def _make(type: ArrayType, state: State, buffer: Buffer = None) -> Array:
+        array = object.__new__(Array)
+        array._type, array._buffer, array._state = type, buffer, state
         return array
+
+    @property
+    def _is_placed(self) -> bool:
+        """Whether it has, or will have, a buffer on a device."""
+        return isinstance(self._state, Held)
+
+    def _peek(self) -> object:
+        """Return what identifies the values: their buffer, or the state if there is none."""
+        return self._buffer if (state := self._state).status is READY else state
+
+    def _computed(self) -> Buffer:
+        self._state.compute()
+        return self._buffer
+
+    def _own_storage(self) -> Storage:
+        """Return a READY array's storage, in a form that can take other holders."""
+        with lock:
+            storage = self._state
+            assert isinstance(storage, Storage)
+            if not storage.holders:
+                storage = Storage(storage.device)
+                storage.hold(self)
+                self._state = storage
+            return storage
+
+    def _share(self, other: Array) -> State:
+        """Return the state for another array, which uses or will use the same memory."""
+        state = self._state
+        if isinstance(state, Held):
+            state = state if state.holders else self._own_storage()
+            state.hold(other)
+        return state
+
+    def _become(self, other: Array) -> None:
+        """Stand for another array's values from now on."""
+        with lock:
+            self._type, self._buffer, self._state = other._type, other._buffer, other._share(self)
+
+    def _holds(self, state: State) -> bool:
+        return self._state is state
+
+    def _can_overwrite(self, users: Sequence[Array]) -> bool:
+        """Tell whether nothing but `users` would see a write to this array's buffer."""
+        state = self._state
+        return isinstance(state, Storage) and state.can_overwrite(self._buffer, {*map(id, users)})
 
     @property
     def shape(self) -> Shape:
@@ -90,75 +118,53 @@ class Array(Methods):
 
     @property
     def device(self) -> Device:
-        return self._owner
+        return self._state.device
 
     @property
     def backend(self) -> Backend:
         return self.device.backend
 
-    def to_device(self, device: Any, /, *, stream: None = None) -> Array:
-        """Return this array on a Device, or on this thread's device of a backend."""
-        if stream is not None:
-            raise ValueError("to_device does not support stream=")
-        return _transfer.put(self, device)
-
     def block_until_ready(self) -> Self:
         """Wait until the values have been computed."""
-        if type(self) is Array:
-            self._owner._driver.synchronize()
+        if self._is_placed:
+            self._state.compute()
+            self.device._driver.synchronize()
         return self
 
-    def _peek(self) -> Any:
-        """Return `_data`, or what stands for it if it has yet to be computed."""
-        return self._data
-
     def _to_host(self) -> np.ndarray:
-        return self._owner._driver.download(self._data, self._type)
+        if self._state.status is not READY:
+            if not self._is_placed:
+                return self._state.to_host(self._type)
+            self._state.compute()
+        return self._state.device._driver.download(self._buffer, self._type)
+
+    def _lend(self, host: np.ndarray) -> np.ndarray:
+        """Return a new array like `host`, which holds this one's storage if it may be a view."""
+        state = self._state
+        if not state.ready_on or (
+            host is not self._buffer
+            and state.device._driver.views_have_base
+            and _memory(host) is not _memory(self._buffer)
+        ):
+            return host.view()
+        # NumPy would base views of `host.view()` on `host`, and so let the holder end too soon.
+        lent = np.asarray(host.data)
+        self._own_storage().hold(lent)
+        return lent
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False and not self.device.capabilities.host_memory:
             raise ValueError(f"an array on {self.device} cannot reach the host without a copy")
-        host = self._to_host().view()
+        host = self._to_host()
+        if copy or (dtype is not None and dtype != host.dtype):
+            return np.array(host, dtype=dtype, copy=copy)
+        host = self._lend(host)
         host.flags.writeable = False
-        return np.array(host, dtype=dtype, copy=copy)
+        return host
 
     def to_numpy(self) -> np.ndarray:
         """Return the values as a read-only NumPy array. matplotlib looks for this method."""
         return self.__array__()
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        return _numpy_protocols.call_ufunc(ufunc, method, inputs, kwargs)
-
-    def __array_function__(
-        self, func: Any, types: Collection[type], args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
-        return _numpy_protocols.call_function(func, types, args, kwargs)
-
-    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
-        return _inspection.namespace(api_version)
-
-    def __dlpack__(
-        self,
-        /,
-        *,
-        stream: Any = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any:
-        return _exports.dlpack_capsule(self, stream, max_version, dl_device, copy)
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return self.device._driver.dlpack_device()
-
-    @property
-    def __cuda_array_interface__(self) -> dict[str, Any]:
-        return _exports.cuda_interface(self)
-
-    @property
-    def __jax_array__(self) -> Callable[[], Any]:
-        _exports.require_cuda(self, "__jax_array__")
-        return lambda: _exports.to_jax(self)
 
     def item(self, *position: int) -> Any:
         return self._to_host().item(*position)
@@ -169,11 +175,15 @@ class Array(Methods):
     def tobytes(self, order: Any = "C") -> bytes:
         return np.ascontiguousarray(self._to_host()).tobytes(order)
 
+    def _to_decision(self) -> Any:
+        other = None if self._state.status is READY else self._state.deciding_value()
+        return self._to_host() if other is None else other
+
     def __bool__(self) -> bool:
-        return bool(self._to_host())
+        return bool(self._to_decision())
 
     def __int__(self) -> int:
-        return int(self._to_host())
+        return int(self._to_decision())
 
     def __float__(self) -> float:
         return float(self._to_host())
@@ -189,42 +199,47 @@ class Array(Methods):
             raise TypeError("len() of unsized object")
         return self.shape[0]
 
-    def __iter__(self) -> Iterator[Array]:
-        if not self.ndim:
-            raise TypeError("iteration over a 0-d array")
-        return map(self.__getitem__, range(self.shape[0]))
+    def __copy__(self) -> Array:
+        twin = Array._make(self._type, self._state)
+        twin._become(self)
+        return twin
 
-    def __contains__(self, value: Any) -> bool:
-        return bool((self == value).any())
-
-    def __getitem__(self, index: Any) -> Array:
-        return _indexing.get_item(self, index)
-
-    def __setitem__(self, index: Any, values: ArrayLike) -> None:
-        _indexing.set_item(self, index, values)
-
-    @property
-    def at(self) -> _indexing.At:
-        """`x.at[index].set(values)` is a copy of `x` with that part replaced; see also `add`."""
-        return _indexing.At(self)
-
-    def __copy__(self) -> Self:
-        return self._make(self._type, self._data, self._owner)
-
-    def __deepcopy__(self, memo: object) -> Self:
+    def __deepcopy__(self, memo: object) -> Array:
         return self.__copy__()
-
-    def __reduce__(self) -> Any:
-        return _pickling.restore_array, (np.array(self._to_host(), order="C"), self.weak_type)
 
     def __format__(self, specification: str) -> str:
         return format(self._to_host(), specification) if specification else str(self)
 
-    def __str__(self) -> str:
-        return _display.plain_text(self)
 
-    def __repr__(self) -> str:
-        return _display.text(self)
+def from_buffers(
+    types: Sequence[ArrayType], buffers: Sequence[Buffer], read: Sequence[Array], device: Device
+) -> list[Array]:
+    """Return the results of a call that `read` some arrays. Views hold their storage."""
+    storage, traceable = unshared(device), device._driver.views_have_base
+    results = [Array._make(t, storage, x) for t, x in zip(types, buffers, strict=True)]
+    first = {id(_memory(x._buffer)): x for x in read}
+    for result in results:
+        memory = _memory(result._buffer)
+        if traceable or (isinstance(memory, np.ndarray | np.generic) and memory.flags.owndata):
+            if (earlier := first.setdefault(id(memory), result)) is not result:
+                result._state = earlier._share(result)
+        elif len(results) + len(read) > 1:  # nothing tells which of them share memory
+            for x in (*results, *read):
+                x._own_storage().pinned = True
+            break
+    return results
 
-    def _repr_html_(self) -> str | None:
-        return _display.html(self)
+
+def find_view(result: Array, *read: Array) -> None:
+    """`from_buffers`' search, for one result of a device whose views have a `base`."""
+    memory = _memory(result._buffer)
+    for x in read:
+        if _memory(x._buffer) is memory:
+            result._state = x._share(result)
+            break
+
+
+def _memory(buffer: Buffer) -> object:
+    while (base := getattr(buffer, "base", None)) is not None:
+        buffer = base
+    return buffer

@@ -17,13 +17,14 @@ import numpy as np
 
 from afarray.core.explanation import Explanation
 from afarray.core.graph import Graph
-from afarray.core.out_of_memory import with_retry
 from afarray.core.types import ArrayType
 
 CONTRACT_VERSION = 1
 TOOLKIT_VERSION = 3
 
 DLPACK_HOST, DLPACK_CUDA, DLPACK_PINNED = 1, 2, 3  # DLPack's types of device
+
+Buffer: TypeAlias = object  # whatever its library likes
 
 # Takes a buffer for each input of its graph and returns one for each output. It changes no input
 # that is not donated, and many threads may call it at once.
@@ -57,6 +58,9 @@ class BackendDevice(ABC):
     capabilities: Capabilities = Capabilities()
     # Whether large calls outside `jit` should be gathered and given to `compile` together.
     fuses: bool = False
+    # Whether a result that shares another buffer's memory always is that buffer, or leads to the
+    # same object through `base`, as NumPy's views do. If not, few buffers can be overwritten.
+    views_have_base: bool = False
     versions: Mapping[str, str] = MappingProxyType({})
 
     @abstractmethod
@@ -97,7 +101,7 @@ class BackendDevice(ABC):
 
     def export_dlpack(self, buffer: Any, type: ArrayType) -> Any:
         """Return an object with `__dlpack__` and `__dlpack_device__` for a copy of a buffer."""
-        return with_retry(self.download(buffer, type).copy)
+        return self.download(buffer, type).copy()
 
     def share_dlpack(self, buffer: Any, type: ArrayType) -> Any:
         """As `export_dlpack` with no copy, or None. Its capsules must hold `buffer` itself.

@@ -15,6 +15,8 @@ from afarray.core.errors import AfError, ErrorCode
 
 _PLANS_PER_DEVICE = 4096
 
+all_devices: list[Device] = []  # a library is never unloaded
+
 
 class Library:
     """One load of a backend library. `index` is its slot, or None for a built-in."""
@@ -60,6 +62,7 @@ class Device:
         self._library = library
         self._driver = driver
         self._plans: BoundedCache[Any] = BoundedCache(_PLANS_PER_DEVICE)
+        all_devices.append(self)
 
     def _narrow(self, dtype: DType) -> DType:
         """Return what stands in for a dtype that a default or a promotion chose."""

@@ -3,15 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from afarray.core.late import LateModule
 from afarray.core.types import ArrayType
-
-if TYPE_CHECKING:
-    from afarray.interop.display import explanations as _display
-else:
-    _display = LateModule("afarray.interop.display.explanations")
 
 
 @dataclass(frozen=True)
@@ -54,6 +47,3 @@ class Explanation:
         return "\n".join(lines)
 
     __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        return _display.html(self)

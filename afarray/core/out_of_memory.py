@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import gc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from afarray.core.array import Array
+from afarray.core.contract import Buffer
+from afarray.core.device import Device, all_devices
 from afarray.core.errors import AfError, ErrorCode, OutOfMemoryError
+from afarray.core.state import READY
 
 Result = TypeVar("Result")
 
@@ -16,8 +20,6 @@ HOST = "the host"
 # Each gives back idle memory, and waits for no other thread. Devices may share their memory, as
 # PoCL does with the host, so all are asked.
 releases: list[Callable[[], None]] = []
-# Returns the bytes that arrays hold on the host. The runtime sets it.
-host_bytes: Callable[[], int] = int
 
 
 def reclaim() -> None:
@@ -25,6 +27,23 @@ def reclaim() -> None:
     gc.collect()
     for release in releases:
         release()
+
+
+def live_buffers(device: Device) -> Iterator[Buffer]:
+    """Yield each buffer of a device's arrays once, slowly."""
+    # Another thread may be in the middle of making one.
+    arrays = (x for x in gc.get_objects() if type(x) is Array and hasattr(x, "_state"))
+    owned = (x._buffer for x in arrays if x._state.status is READY and x.device is device)
+    yield from {id(buffer): buffer for buffer in owned}.values()
+
+
+def host_bytes() -> int:
+    """Return the bytes that arrays hold on the host."""
+    on_host = [device for device in all_devices if device.capabilities.is_cpu]
+    try:
+        return sum(device._driver.memory_usage(live_buffers(device))[0] for device in on_host)
+    except MemoryError:  # even listing the arrays takes memory, but the pools know their own
+        return sum(device._driver.memory_usage(())[0] for device in on_host)
 
 
 def error_101(place: str, wanted: str, in_use: int) -> OutOfMemoryError:

@@ -44,6 +44,9 @@ class Script:
         self._lines.append(f"[{', '.join(names)}] = {call}")
         return names
 
+    def add(self, statement: str) -> None:
+        self._lines.append(statement)
+
     def quietly(self, function: Callable[..., Any], *arguments: str) -> list[Any]:
         """Return what to pass to `call`, so that NumPy gives no floating-point warning."""
         self._context = self._context or self.call(quiet)
@@ -59,12 +62,16 @@ class Script:
         self._lines.append("committed = True")
 
     def finish(self, results: Sequence[str], retries: bool = False) -> Callable[..., Any]:
-        """Return the function, which gives a tuple of `results`.
+        """Return the function, which gives a tuple of `results`."""
+        return self.function(f"({''.join(f'{name}, ' for name in results)})", retries)
+
+    def function(self, result: str, retries: bool = False) -> Callable[..., Any]:
+        """Return the function, which gives `result`.
 
         One that `retries` starts again if the host runs out of memory, as `with_retry` does.
         """
         parameters = ", ".join(self.parameters)
-        lines = [*self._lines, f"return ({''.join(f'{name}, ' for name in results)})"]
+        lines = [*self._lines, f"return {result}"]
         if retries:
             spoiled = f"raise {self.constant(_after_overwriting)}(error) from None"
             lines = [

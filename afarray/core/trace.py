@@ -6,14 +6,15 @@ import functools
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import Any, NoReturn, ParamSpec, TypeVar
 
+from afarray.core.array import Array
+from afarray.core.device import Device
+from afarray.core.errors import TracerError
 from afarray.core.location import user_line
 from afarray.core.primitive import Primitive
-
-if TYPE_CHECKING:
-    from afarray.core.array import Array
-    from afarray.core.device import Device
+from afarray.core.state import State, Status
+from afarray.core.types import ArrayType
 
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
@@ -77,9 +78,48 @@ def opens_trace(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
     return call
 
 
-def is_running(trace: Trace) -> bool:
-    """Tell whether `trace` is the current trace or encloses it."""
-    current = tracing.trace
-    while current is not None and current.tag is not trace:
-        current = current.parent
-    return current is not None
+class Tracer(State):
+    """The state of an array inside a transformation. Each kind of trace has its own subclass."""
+
+    __slots__ = ("device", "trace")
+    status = Status.TRACED
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.device = trace, trace.device
+
+    def to_host(self, type: ArrayType) -> NoReturn:
+        self.check_alive(type)
+        raise TracerError(f"{user_line()}: {self.why_unknown(type)}")
+
+    def why_unknown(self, type: ArrayType) -> str:
+        """Say why Python cannot have the values, and what to do."""
+        raise NotImplementedError
+
+    def describe(self, type: ArrayType) -> str:
+        return f"Traced({type})"
+
+    def check_alive(self, type: ArrayType) -> None:
+        """Raise unless its trace is the current one or encloses it."""
+        current = tracing.trace
+        while current is not None and current.tag is not self.trace:
+            current = current.parent
+        if current is None:
+            raise TracerError(
+                f"{user_line()}: a traced {type} escaped from {self.trace.name}, called at "
+                f"{self.trace.origin}. It was kept in a global, an attribute or another thread, "
+                "and used outside the traced function. Return it from the function instead"
+            )
+
+
+def trace_of(x: Array) -> Trace | None:
+    return x._state.trace if isinstance(x._state, Tracer) else None
+
+
+def is_traced(value: object) -> bool:
+    return isinstance(value, Array) and isinstance(value._state, Tracer)
+
+
+def check_alive(x: Array) -> None:
+    """Refuse a traced array that is used outside its trace."""
+    if isinstance(x._state, Tracer):
+        x._state.check_alive(x._type)

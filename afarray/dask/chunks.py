@@ -14,6 +14,8 @@ from dask.tokenize import normalize_token
 
 import afarray.numpy as xp
 from afarray.core.array import Array
+from afarray.dask import assignment
+from afarray.numpy.indexing import item_assignment
 from afarray.runtime.deferred import settle
 from afarray.runtime.transfer import device_get, device_put
 
@@ -68,11 +70,12 @@ def _token(chunk: Array) -> object:
 
 def register() -> None:
     """Enter the Array in Dask's tables."""
+    assignment.permit()
     da.register_chunk_type(Array)
     sizeof.register(Array, _size)
     normalize_token.register(Array, _token)
     dispatch.to_numpy_dispatch.register(Array, device_get)
-    dispatch.percentile_lookup.register(Array, percentile)
+    dispatch.percentile_lookup.register(Array, item_assignment()(percentile))
     array_creation_dispatch.register_backend("afarray", ArrayBackend())
     # On a cluster Dask would choose "p2p" for a large rechunk, and that takes only host buffers.
     if not dask.config.get("array.rechunk.method", None):

@@ -130,10 +130,6 @@ def added_libraries() -> list[Library]:
     return list(_added)
 
 
-def loaded_libraries() -> list[Library]:
-    return [*_builtins.values(), *_added]
-
-
 def added_library(index: int) -> Library:
     index = operator.index(index)
     if not 0 <= index < MAX_LIBRARIES:

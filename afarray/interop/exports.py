@@ -1,6 +1,6 @@
 """Offers arrays to other libraries, through DLPack and the CUDA array interface.
 
-An export holds its buffer, and a buffer that anything else holds is never overwritten or reused.
+An export holds its buffer, so that it is not reused, and is known to its storage.
 """
 
 from __future__ import annotations
@@ -9,10 +9,12 @@ import ctypes
 import weakref
 from typing import Any
 
+import numpy as np
+
 from afarray.core.array import Array
 from afarray.core.contract import DLPACK_CUDA, DLPACK_HOST
 from afarray.core.out_of_memory import with_retry
-from afarray.runtime.transfer import from_host
+from afarray.runtime.operands import from_host
 
 _VERSIONED = b"dltensor_versioned"
 _FLAGS_OFFSET = 8 + 2 * ctypes.sizeof(ctypes.c_void_p)  # after the version, context and deleter
@@ -30,7 +32,7 @@ def dlpack_capsule(x: Array, stream: Any, max_version: Any, dl_device: Any, copy
     """`Array.__dlpack__`."""
     if not x._is_placed:
         x = from_host(x._to_host(), x.device)
-    driver = x._owner._driver
+    driver = x.device._driver
     place = tuple(driver.dlpack_device())
     wanted = place if dl_device is None else tuple(dl_device)
     if wanted not in (place, (DLPACK_HOST, 0)):
@@ -41,7 +43,7 @@ def dlpack_capsule(x: Array, stream: Any, max_version: Any, dl_device: Any, copy
     # A consumer from before DLPack 1.0 cannot be told not to write, so it shares only on demand.
     knows_flags = max_version is not None and max_version[0] >= 1
     if wanted == place and (knows_flags if copy is None else not copy):
-        shared = driver.share_dlpack(x._data, x._type)
+        shared = _share(x)
         if shared is not None:
             return _flagged(shared.__dlpack__(**options), _READ_ONLY)
     if copy is not None and not copy:
@@ -49,10 +51,21 @@ def dlpack_capsule(x: Array, stream: Any, max_version: Any, dl_device: Any, copy
             f"this array on {x.device} cannot reach DLPack device {wanted} without a copy, because "
             "of where it is or of its layout, but copy is False"
         )
-    duplicate = (
-        driver.export_dlpack(x._data, x._type) if wanted == place else with_retry(x._to_host().copy)
-    )
+    if wanted == place:
+        duplicate = with_retry(driver.export_dlpack, x._computed(), x._type)
+    else:
+        duplicate = with_retry(x._to_host().copy)
     return _flagged(duplicate.__dlpack__(**options), _IS_COPIED)
+
+
+def _share(x: Array) -> Any:
+    """Return the library's export of an array's own memory, if it has one."""
+    shared = x.device._driver.share_dlpack(x._computed(), x._type)
+    if type(shared) is np.ndarray:
+        return x._lend(shared)
+    if shared is not None:
+        x._own_storage().pinned = True  # nothing says when its capsules end
+    return shared
 
 
 def _flagged(capsule: Any, flag: int) -> Any:
@@ -64,7 +77,7 @@ def _flagged(capsule: Any, flag: int) -> Any:
 
 def require_cuda(x: Array, attribute: str) -> None:
     """Hide an attribute of an array that is not in CUDA's memory."""
-    if not x._is_placed or x._owner._driver.dlpack_device()[0] != DLPACK_CUDA:
+    if not x._is_placed or x.device._driver.dlpack_device()[0] != DLPACK_CUDA:
         raise AttributeError(f"only an array in CUDA's memory has {attribute}")
 
 
@@ -79,9 +92,9 @@ def cuda_interface(x: Array) -> dict[str, Any]:
     held = _interfaces.setdefault(id(x), fresh)
     if held is fresh:
         weakref.finalize(x, _interfaces.pop, id(x))
-    buffer = x._data
+    buffer = x._computed()
     if id(buffer) not in held:
-        held.setdefault(id(buffer), (buffer, x._owner._driver.share_dlpack(buffer, x._type)))
+        held.setdefault(id(buffer), (buffer, _share(x)))
     return held[id(buffer)][1].__cuda_array_interface__
 
 

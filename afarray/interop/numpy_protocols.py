@@ -17,7 +17,7 @@ import afarray.numpy as xp
 from afarray.core.array import Array
 from afarray.core.dtypes import PYTHON_DTYPES, PYTHON_TYPES
 from afarray.core.errors import TracerError
-from afarray.core.value import Tracer
+from afarray.core.trace import check_alive, is_traced
 from afarray.runtime.operands import NotNumeric
 
 _NAMESPACES = {"numpy": xp, "numpy.linalg": xp.linalg, "numpy.fft": xp.fft}
@@ -183,8 +183,8 @@ def _on_host(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[s
 def _to_numpy(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(_to_numpy, value))
-    if isinstance(value, Tracer):
-        value.check_alive()
+    if is_traced(value):
+        check_alive(value)
         raise TracerError(
             f"NumPy would run this call on the host, where a traced {value._type} has no values. "
             "Use the functions of afarray.numpy, and for `host += x` write `host = host + x`"

@@ -9,9 +9,8 @@ import numpy as np
 
 from afarray.core.array import ArrayLike
 from afarray.core.quiet import quiet
-from afarray.core.trace import using_trace
-from afarray.core.value import Constant, Tracer
-from afarray.runtime.operands import as_operand
+from afarray.core.trace import is_traced, using_trace
+from afarray.runtime.operands import as_operand, is_constant
 
 
 def known_anywhere(test: Callable[..., Any], *values: ArrayLike) -> bool:
@@ -21,9 +20,9 @@ def known_anywhere(test: Callable[..., Any], *values: ArrayLike) -> bool:
     operators and methods that Arrays share with NumPy's.
     """
     operands = [as_operand(value) for value in values]
-    if any(isinstance(x, Tracer) for x in operands):
+    if any(is_traced(x) for x in operands):
         return False
-    if all(isinstance(x, Constant) for x in operands):
+    if all(is_constant(x) for x in operands):
         return bool(quiet().run(test, *map(np.asarray, operands)).any())
     with using_trace(None):
         return bool(test(*operands).any())

@@ -32,11 +32,15 @@ def checkpoint(*operands: ArrayType, graph: Graph) -> list[ArrayType]:
 
 @primitive
 def custom(
-    *operands: ArrayType, function: Callable[..., Any], rule: Callable[..., Any], graph: Graph
+    *operands: ArrayType,
+    function: Callable[..., Any] | None,
+    rule: Callable[..., Any],
+    graph: Graph,
 ) -> list[ArrayType]:
     """A call of `function` whose derivative is `rule(primals, tangents)`.
 
-    `graph` is None until the call is recorded, so that outside `jit` the function sees values.
+    `graph` is None until the call is recorded, so that outside `jit` the function sees values. It
+    then replaces `function`.
     """
     return result_types(graph)
 

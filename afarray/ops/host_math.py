@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from afarray.core.dtypes import FLOAT16, FLOAT32, FLOAT64, complex_dtype
-from afarray.core.late import LateModule
 
-_scipy = LateModule("scipy.special")
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+
+
+@functools.cache
+def _special() -> Any:
+    import scipy.special  # on first use, since it takes longer than all of afarray
+
+    return scipy.special
 
 
 def power(base: Any, exponent: Any) -> Any:
@@ -30,7 +36,7 @@ def make_complex(real: Any, imaginary: Any) -> Any:
 
 def special(name: str) -> Callable[[Any], Any]:
     """Return a function of `scipy.special` that keeps its operand's dtype, float16 included."""
-    return lambda x: getattr(_scipy, name)(x).astype(x.dtype, copy=False)
+    return lambda x: getattr(_special(), name)(x).astype(x.dtype, copy=False)
 
 
 def lgamma(x: Any) -> Any:
@@ -45,13 +51,13 @@ def digamma(x: Any) -> Any:
         return result
     wide = x.astype(FLOAT64)
     part = wide - np.rint(wide)
-    reflected = _scipy.digamma(1 - wide) - np.pi / np.tan(np.pi * part)
+    reflected = _special().digamma(1 - wide) - np.pi / np.tan(np.pi * part)
     return np.where((x < 0) & (part != 0), reflected.astype(x.dtype), result)
 
 
 def polygamma(order: Any, x: Any) -> Any:
     order = np.where((order >= 0) & (order % 1 == 0), order.astype(FLOAT64), np.nan)
-    higher = _scipy.polygamma(order, x.astype(FLOAT64)).astype(x.dtype)
+    higher = _special().polygamma(order, x.astype(FLOAT64)).astype(x.dtype)
     return np.where(order == 0, digamma(x), higher)
 
 

@@ -10,8 +10,8 @@ from afarray.core.types import ArrayType, Shape, array_type
 
 def start_range(extent: int, count: int, step: int) -> tuple[int, int]:
     """Return the lowest and highest start that keep a window inside an axis."""
-    reach = max(count - 1, 0) * step
-    return max(0, -reach), extent - 1 - max(0, reach)
+    reach = (count - 1) * step if count else 0
+    return (0, extent - 1 - reach) if reach >= 0 else (-reach, extent - 1)
 
 
 def _check_window(

@@ -11,7 +11,6 @@ import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import INT64, UINT32, UINT64, DType
 from afarray.core.types import Shape
-from afarray.core.value import Constant
 from afarray.numpy.arguments import DTypeLike, ShapeLike, as_axis, as_shape
 from afarray.numpy.promotion import promote_inexact
 from afarray.random.arguments import integer_dtype, is_high_precision, sample_shape
@@ -19,7 +18,7 @@ from afarray.random.continuous import gumbel, uniform
 from afarray.random.keys import bits, single_key, split
 from afarray.runtime.bind import convert, move_axis, scalar
 from afarray.runtime.eager import staged
-from afarray.runtime.operands import as_operand
+from afarray.runtime.operands import as_operand, host_value, is_constant
 
 
 @staged("key", "minval", "maxval", keep_weak=True)
@@ -42,8 +41,8 @@ def randint(
 def _clipped(bound: Array, dtype: DType) -> tuple[Array, ArrayLike]:
     """Return a bound brought into a dtype's range, and whether it lay above that."""
     limits = np.iinfo(dtype)
-    if isinstance(bound, Constant) and not bound.ndim:  # it may be too large for any dtype
-        number = int(bound._data)
+    if is_constant(bound) and not bound.ndim:  # it may be too large for any dtype
+        number = int(host_value(bound))
         return scalar(min(max(number, limits.min), limits.max), dtype), number > limits.max
     bound = convert(bound, bound.dtype if bound.dtype.kind in "iu" else INT64)
     return convert(xp.clip(bound, limits.min, limits.max), dtype), bound > limits.max

@@ -14,11 +14,9 @@ from afarray.core.primitive import Primitive
 from afarray.core.quiet import quiet
 from afarray.core.trace import tracing
 from afarray.core.types import Shape, array_type
-from afarray.core.value import Constant
 from afarray.ops import control, elementwise, movement
-from afarray.runtime.deferred import run_or_defer
-from afarray.runtime.operands import inspect_operands
-from afarray.runtime.plan import make_plan
+from afarray.runtime.lookup import Callee
+from afarray.runtime.operands import Constant, host_value
 
 
 def bind(
@@ -29,19 +27,19 @@ def bind(
     if trace is not None:
         return trace.process(primitive, operands, params)
     if primitive is control.custom:
-        return params["function"](*operands)
-    device, keys, data = inspect_operands(operands)
-    plan = device._plans.obtain(
-        (primitive, *params.items(), *keys),
-        lambda: make_plan(
-            lambda *tracers: list(bind(primitive, tracers, params)),
-            keys,
-            device,
-            primitive.name,
-            optimise=primitive is control.call,
-        ),
-    )
-    return run_or_defer(plan, data)
+        return call_custom(params, *operands)
+    return Callee(
+        (primitive, *params.items()),
+        lambda *tracers: list(bind(primitive, tracers, params)),
+        primitive.name,
+        optimise=primitive is control.call,
+    ).run(operands)
+
+
+def call_custom(params: Mapping[str, Any], *operands: Array) -> list[Array]:
+    """Run a function that has a custom derivative, by its graph once it has been recorded."""
+    graph = params["graph"]
+    return params["function"](*operands) if graph is None else evaluate(graph, operands)
 
 
 def apply(primitive: Primitive, *operands: Array, **params: Any) -> Array:
@@ -55,7 +53,7 @@ def evaluate(graph: Graph, arguments: Sequence[Array]) -> list[Array]:
 
 
 def from_literal(literal: Literal) -> Array:
-    return Constant._make(literal.type, literal.value, None)
+    return Array._make(literal.type, Constant(literal.value))
 
 
 def scalar(value: Any, dtype: DType, weak: bool = False) -> Array:
@@ -76,11 +74,11 @@ def convert(x: Array, dtype: DType, weak: bool = False) -> Array:
         else:
             x = apply(elementwise.real, x)
         return convert(x, dtype, weak)
-    if type(x) is not Constant or x.ndim:
+    if x.ndim or (value := host_value(x)) is None:
         return apply(elementwise.convert, x, dtype=dtype, weak=weak)
     if x.weak_type:  # as a Python scalar, an integer that does not fit is refused
-        return scalar(x._data.item() if isinstance(x._data, np.generic) else x._data, dtype, weak)
-    return Constant._make(array_type((), dtype, weak), quiet().run(x._data.astype, dtype), None)
+        return scalar(value.item() if isinstance(value, np.generic) else value, dtype, weak)
+    return Array._make(array_type((), dtype, weak), Constant(quiet().run(value.astype, dtype)))
 
 
 def broadcast(x: Array, shape: Shape) -> Array:

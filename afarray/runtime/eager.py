@@ -18,53 +18,24 @@ from afarray.core.dtypes import UINT64
 from afarray.core.trace import tracing
 from afarray.dispatch.active import check_owner, thread
 from afarray.runtime.bind import convert
-from afarray.runtime.deferred import Deferred, peek, run_or_defer
-from afarray.runtime.operands import INT64_MAX, INT64_MIN, as_operand, freeze, inspect_operands
-from afarray.runtime.plan import make_plan
+from afarray.runtime.lookup import MISS, Callee, run_cached
+from afarray.runtime.operands import INT64_MAX, INT64_MIN, as_operand, freeze, host_value
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-_new = object.__new__
-
-
-def run_staged(
-    key: tuple[Any, ...], operands: Sequence[Any], staged_call: Any = None, keep_weak: bool = True
-) -> Any:
-    """Call a function, which `key` begins with, on the rest of `key` and the operands as Arrays.
-
-    `staged` passes its form and arguments too, since its key only stands for them.
-    The plan is found quickly if the operands are the active device's or Python's own.
-    """
-    device = thread.selection.device
-    if device is not None and tracing.trace is None:
-        data, waiting, whole_key = [], False, [*key]
-        for value in operands:
-            kind = type(value)
-            if kind is Array and value._owner is device:
-                whole_key.append(value._type)
-                data.append(value._data)
-            elif (kind is int and INT64_MIN <= value <= INT64_MAX) or kind is float:
-                whole_key.append(kind)
-                data.append(value)
-            elif kind is Deferred and value._owner is device:
-                whole_key.append(value._type)
-                data.append(peek(value))
-                waiting = True
-            else:
-                break
-        else:
-            plan = device._plans.get(tuple(whole_key))
-            if plan is not None:
-                if waiting or plan.large:
-                    return run_or_defer(plan, data)
-                return plan.finish(plan.run(*data))
-    return _run_any(key, operands, staged_call, keep_weak)
+def run_staged(key: tuple[Any, ...], operands: Sequence[Any]) -> Any:
+    """Call a function, which `key` begins with, on the rest of `key` and the operands as Arrays."""
+    if tracing.trace is None and (result := run_cached(key, operands)) is not MISS:
+        return result
+    return _run_any(key, operands, None, True)
 
 
 def _run_any(
     key: tuple[Any, ...], operands: Sequence[Any], staged_call: Any, keep_weak: bool
 ) -> Any:
+    """`staged` passes its form and arguments too, since its key only stands for them."""
+
     def trace(*values: Any) -> Any:
         arrays = [_checked(value, keep_weak) for value in values]
         if staged_call is None:
@@ -76,17 +47,13 @@ def _run_any(
         # A new object, as outside a trace, since item assignment changes just one.
         result = trace(*operands)
         return copy.copy(result) if any(result is x for x in operands) else result
-    device, keys, data = inspect_operands(operands)
-    plan = device._plans.obtain(
-        (*key, *keys), lambda: make_plan(trace, keys, device, key[0].__name__, optimise=False)
-    )
-    return run_or_defer(plan, data)
+    return Callee(key, trace, key[0].__name__).run(operands)
 
 
 def _checked(value: Any, keep_weak: bool) -> Array:
     operand = as_operand(value)
     if operand._is_placed:
-        check_owner(operand._owner, None)
+        check_owner(operand.device, None)
     return operand if keep_weak else _strong(operand)
 
 
@@ -149,7 +116,9 @@ def staged(*operand_names: str, keep_weak: bool = False) -> Callable[[Function],
             for place in form.static if tracing.trace is None else ():
                 value = values[place]
                 key += (value if type(value) is int else freeze(value),)
-            return run_staged(key, operands, (form, values), keep_weak)
+            if tracing.trace is None and (result := run_cached(key, operands)) is not MISS:
+                return result
+            return _run_any(key, operands, (form, values), keep_weak)
 
         return cast(Function, call)
 
@@ -158,51 +127,43 @@ def staged(*operand_names: str, keep_weak: bool = False) -> Callable[[Function],
 
 def _strong(x: Array) -> Array:
     # NumPy reads a Python integer above int64's range as unsigned.
-    unsigned = not x._is_placed and type(x._data) is int and x._data > INT64_MAX
+    unsigned = type(value := host_value(x)) is int and value > INT64_MAX
     return convert(x, UINT64 if unsigned else x.dtype)
 
 
 def unary(body: Function) -> Function:
-    """`staged` for a function of one possibly weak operand `x`, with a shorter way to its plan."""
+    """`staged` for a function of one possibly weak operand `x`. It unrolls `run_cached`."""
     key = (body,)
 
     @functools.wraps(body)
     def call(x: Any, /) -> Any:
-        device: Any = thread.selection.device
-        if type(x) is Array and x._owner is device and tracing.trace is None:
-            plan = device._plans.get((body, x._type))
+        device = thread.selection.device
+        if type(x) is Array and x._state.ready_on is device is not None and tracing.trace is None:
+            plan = device._plans.get((device, body, x._type))
             if plan is not None and not plan.large:
-                return plan.finish(plan.run(x._data))
+                return plan.run(x)
         return run_staged(key, (x,))
 
     return cast(Function, call)
 
 
-def binary(body: Function) -> Function:
-    """As `unary`, for a function of two operands `x1` and `x2`."""
+def binary(body: Function, known: Any = object) -> Function:
+    """As `unary`, for `x1` and `x2`. An `x2` of no `known` type gives NotImplemented."""
     key = (body,)
 
     @functools.wraps(body)
     def call(x1: Any, x2: Any, /) -> Any:
-        device: Any = thread.selection.device
-        if not (type(x1) is Array and x1._owner is device and tracing.trace is None):
-            if type(x1) is type(x2) is Deferred and x1._owner is device is x2._owner:
-                plan = device._plans.get((body, x1._type, x2._type))
-                if plan is not None and tracing.trace is None:
-                    return run_or_defer(plan, [peek(x1), peek(x2)])
-            return run_staged(key, (x1, x2))
-        if type(x2) is Array and x2._owner is device:
-            plan, second = device._plans.get((body, x1._type, x2._type)), x2._data
-        elif type(x2) is float or (type(x2) is int and INT64_MIN <= x2 <= INT64_MAX):
-            plan, second = device._plans.get((body, x1._type, type(x2))), x2
-        else:
-            plan = None
-        if plan is None or plan.large or plan.only_type is None:
-            return run_staged(key, (x1, x2))
-        result = _new(Array)  # `plan.finish`, without the price of a call
-        (result._data,) = plan.run(x1._data, second)
-        result._type = plan.only_type
-        result._owner = device
-        return result
+        device = thread.selection.device
+        if type(x1) is Array and x1._state.ready_on is device is not None and tracing.trace is None:
+            kind: Any = type(x2)
+            if kind is Array and x2._state.ready_on is device:
+                plan = device._plans.get((device, body, x1._type, x2._type))
+            elif kind is float or (kind is int and INT64_MIN <= x2 <= INT64_MAX):
+                plan = device._plans.get((device, body, x1._type, kind))
+            else:
+                plan = None
+            if plan is not None and not plan.large:
+                return plan.run(x1, x2)
+        return run_staged(key, (x1, x2)) if isinstance(x2, known) else NotImplemented
 
     return cast(Function, call)

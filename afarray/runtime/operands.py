@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,17 +12,14 @@ from afarray.core.array import Array
 from afarray.core.device import Device
 from afarray.core.dtypes import PYTHON_DTYPES, DType, as_dtype
 from afarray.core.errors import TracerError
-from afarray.core.late import LateModule
+from afarray.core.graph import Variable
 from afarray.core.out_of_memory import with_retry
 from afarray.core.quiet import quiet
+from afarray.core.state import Donated, State, Status
+from afarray.core.storage import Held, unshared
+from afarray.core.trace import Tracer
 from afarray.core.types import ArrayType, array_type
-from afarray.core.value import Constant, Donated, Tracer
 from afarray.dispatch.active import active_device, check_owner, current_device
-
-if TYPE_CHECKING:
-    from afarray.numpy.creation import basic as _creation
-else:
-    _creation = LateModule("afarray.numpy.creation.basic")
 
 _DTYPE_CLASS = type(np.dtype)
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
@@ -30,6 +27,34 @@ INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 
 class NotNumeric(TypeError):
     """Host data of a kind that no Array can hold, such as strings or None."""
+
+
+class Constant(State):
+    """Host data on its way into a computation. It belongs to no library, so any may use it."""
+
+    __slots__ = ("value",)
+    status = Status.CONSTANT
+
+    def __init__(self, value: np.ndarray | np.generic | complex) -> None:
+        self.value = (
+            value  # a weak Python scalar is kept, to be rounded once, to the dtype it meets
+        )
+
+    @property
+    def device(self) -> Device:  # type: ignore[override]
+        return current_device()
+
+    def to_host(self, type: ArrayType) -> np.ndarray:
+        return np.asarray(self.value, type.dtype)
+
+
+def host_value(x: object) -> Any:
+    """Return the value of a constant Array, and None for anything else."""
+    return x._state.value if isinstance(x, Array) and isinstance(x._state, Constant) else None
+
+
+def is_constant(x: object) -> bool:
+    return host_value(x) is not None
 
 
 @dataclass(frozen=True)
@@ -55,6 +80,17 @@ def weak_type(python_type: type, device: Device) -> ArrayType:
     return array_type((), device._narrow(PYTHON_DTYPES[python_type]), True)
 
 
+def input_for(key: Any, device: Device) -> Variable:
+    """Return the input of a graph that an operand with this key becomes."""
+    if isinstance(key, ArrayType):
+        return Variable(key)
+    if isinstance(key, Donation):
+        return Variable(key.type, donated=True)
+    if isinstance(key, HostScalar):
+        return Variable(key.type, on_host=True)
+    return Variable(weak_type(int if isinstance(key, HugeInteger) else key, device), on_host=True)
+
+
 def host_array(value: Any, dtype: DType | None = None) -> np.ndarray:
     """Read host data as NumPy does, without copying it. Python floats take the default dtype."""
     if type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value):
@@ -69,73 +105,75 @@ def host_array(value: Any, dtype: DType | None = None) -> np.ndarray:
     return host if host.dtype is found else quiet().run(with_retry, host.astype, found, copy=False)
 
 
-def constant(host: np.ndarray) -> Constant:
-    return Constant._make(array_type(host.shape, host.dtype), host if host.ndim else host[()], None)
+def constant(host: np.ndarray) -> Array:
+    type_ = array_type(host.shape, host.dtype)
+    return Array._make(type_, Constant(host if host.ndim else host[()]))
 
 
 def as_operand(value: Any) -> Array:
     """Return `value` as an Array: itself, or a host constant. Python scalars are weak."""
     if isinstance(value, Array):
-        if type(value) is Donated:
+        if type(value._state) is Donated:
             value._to_host()
         return value
     if type(value) in PYTHON_DTYPES:
-        return Constant._make(weak_type(type(value), current_device()), value, None)
-    if holds_arrays(value):
-        return _creation.asarray(value)
+        return Array._make(weak_type(type(value), current_device()), Constant(value))
+    if (inner := first_array(value)) is not None:
+        return inner.__array_namespace__().asarray(value)
     # A trace outlives this call, so it must not see later changes to the caller's array.
     return constant(with_retry(host_array(value).copy))
 
 
-def holds_arrays(value: Any) -> bool:
-    """Tell whether nested lists and tuples have an Array in them, which NumPy would download."""
-    if not isinstance(value, list | tuple):
-        return False
-    kinds = set(map(type, value))
-    if any(issubclass(kind, Array) for kind in kinds):
-        return True
-    return not kinds.isdisjoint((list, tuple)) and any(map(holds_arrays, value))
+def first_array(value: Any) -> Array | None:
+    """Find an Array in nested lists and tuples, which NumPy would download."""
+    if isinstance(value, list | tuple) and {Array, list, tuple} & set(map(type, value)):
+        for item in value:
+            if (found := item if type(item) is Array else first_array(item)) is not None:
+                return found
+    return None
 
 
 def inspect_operands(values: Sequence[Any]) -> tuple[Device, list[Hashable], list[Any]]:
-    """Check where operands live. Return the device to run on, and each one's key and data.
+    """Check where values live. Return the device to run on, their keys, and a plan's operands.
 
-    Host arrays are uploaded, so they have the same key as the device's own. The data of a
-    pending array is its Value.
+    Those are scalars, and Arrays on that device. Host arrays are uploaded to it.
     """
     device: Device | None = None
     keys: list[Any] = []
-    data: list[Any] = []
+    operands: list[Any] = []
     uploads: list[int] = []
     for value in values:
         kind = type(value)
         if kind in PYTHON_DTYPES:
             huge = kind is int and not INT64_MIN <= value <= INT64_MAX
             keys.append(HugeInteger(value) if huge else kind)
-            data.append(value)
+            operands.append(value)
             continue
-        if kind is not Array:
-            value = constant(host_array(value)) if kind is np.ndarray else as_operand(value)
-        if value._is_placed:
-            if value._owner is not device:
-                device = check_owner(value._owner, device)
-        elif isinstance(value, Tracer):
-            value.check_alive()
-            raise TracerError(f"a traced {value._type} cannot be used in a call that runs at once")
-        elif value.ndim:
-            uploads.append(len(data))
-        on_host = type(value) is Constant and not value.ndim
-        keys.append(HostScalar(value._type) if on_host else value._type)
-        data.append(value._peek())
+        x = constant(host_array(value)) if kind is np.ndarray else as_operand(value)
+        state, on_host = x._state, False
+        if isinstance(state, Held):
+            if state.device is not device:
+                device = check_owner(state.device, device)
+        elif isinstance(state, Tracer):
+            state.check_alive(x._type)
+            raise TracerError(f"a traced {x._type} cannot be used in a call that runs at once")
+        elif x.ndim:
+            uploads.append(len(operands))
+        else:
+            on_host = True
+        keys.append(HostScalar(x._type) if on_host else x._type)
+        operands.append(host_value(x) if on_host else x)
     device = device or active_device()
     for position in uploads:
-        data[position] = upload(data[position], device)
-    return device, keys, data
+        operands[position] = from_host(operands[position]._to_host(), device)
+    return device, keys, operands
 
 
-def upload(host: np.ndarray, device: Device) -> Any:
+def from_host(host: np.ndarray, device: Device, weak: bool = False) -> Array:
+    """Copy a NumPy array of a supported dtype to a device."""
     device._require(host.dtype)
-    return device._driver.upload(host)
+    type_ = array_type(host.shape, host.dtype, weak)
+    return Array._make(type_, unshared(device), device._driver.upload(host))
 
 
 def freeze(value: Any) -> Any:

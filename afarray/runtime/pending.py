@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import operator
-import sys
 import weakref
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from afarray.core.array import Array, from_buffers
 from afarray.core.cache import BoundedCache
 from afarray.core.contract import Executable
 from afarray.core.device import Device
 from afarray.core.errors import OutOfMemoryError
 from afarray.core.graph import Atom, Graph, Variable, replay
+from afarray.core.state import PENDING, State, Status
+from afarray.core.storage import Held
 from afarray.runtime.alternation import Alternation, window_offsets
 from afarray.runtime.interrupts import interrupts_held
 from afarray.runtime.plan import Plan
@@ -31,39 +33,38 @@ _EXPRESSIONS_PER_DEVICE = 512
 Step = tuple[Plan, tuple[int, ...]]
 
 
-class Value:
-    """One result of a call of `plan`. The results of one call have the same `serial`.
+class Result(Held):
+    """The state of a pending array: one result of a call of `plan`.
 
-    A call makes just this one object, and with no `__init__`, since a loop makes so many.
+    It stands for the call too, and has no `__init__`, since a loop makes so many. Its holders are
+    Arrays, and the results of calls that read it.
     """
 
-    __slots__ = (
-        *("__weakref__", "arrays", "buffer", "depth", "operands", "plan"),
-        *("scalars", "serial", "siblings", "spent", "waits"),
-    )
+    __slots__ = "__weakref__ array depth operands plan scalars serial siblings".split()
 
     plan: Plan
-    operands: list[Any]  # buffers and Values
+    operands: list[Array | Result]  # the Arrays are its own copies
     scalars: Sequence[Any]
-    serial: int
+    serial: int  # the same for the results of one call
     depth: int  # how many calls wait for one another, up to this one
-    siblings: Sequence[weakref.ref[Value]]  # all the call's results, if it has several
-    arrays: tuple[weakref.ref[Any], ...]  # the Arrays that stand for it
-    waits: bool  # until it has its `buffer`
-    buffer: Any
-    spent: bool  # an input may have been overwritten, so the call cannot run again
+    siblings: Sequence[weakref.ref[Result]]  # all the call's results, if it has several
+    array: Array | None  # once it has been computed
 
-    def holders(self) -> list[Any]:
-        return [array for reference in self.arrays if (array := reference()) is not None]
+    def _holds(self, state: State) -> bool:
+        return self.array is None
+
+    def arrays(self) -> list[Array]:
+        """List the Arrays that wait for it."""
+        return [x for x in map(operator.call, self.holders) if type(x) is Array and x._holds(self)]
 
 
-def calls_behind(values: Iterable[Value]) -> list[Value]:
-    """List one result of each call that these values wait for, in the order they were made."""
-    found = {value.serial: value for value in values if value.waits}
+def calls_behind(results: Iterable[Result]) -> list[Result]:
+    """List one result of each call that these wait for, in the order the calls were made."""
+    found = {x.serial: x for x in results if x.array is None}
     calls = list(found.values())
     for call in calls:
         for x in call.operands:
-            if type(x) is Value and x.waits and x.serial not in found:
+            if isinstance(x, Result) and x.array is None and x.serial not in found:
                 found[x.serial] = x
                 calls.append(x)
     return [found[serial] for serial in sorted(found)]
@@ -79,7 +80,7 @@ class Expression:
         self._steps, self._outputs = _with_scalars(steps), outputs
         plans = [plan for plan, _ in steps]
         self._device = device = plans[0].device
-        self._types = types = [type_ for plan in plans for type_ in plan.types]
+        self.types = types = [type_ for plan in plans for type_ in plan.types]
         self._offsets = _repeated_offsets(self._steps)
         self.in_place = _should_update_in_place(plans)
         needless = sum(plan.traffic for plan in plans)
@@ -99,7 +100,7 @@ class Expression:
         return self._debt <= 0
 
     def run_by_calls(self, inputs: Sequence[Any]) -> list[Any]:
-        values, made = [None] * len(self._types) + [*reversed(inputs)], 0
+        values, made = [None] * len(self.types) + [*reversed(inputs)], 0
         for position, (plan, used) in enumerate(self._steps):
             first, made = made, made + len(plan.types)
             values[first:made] = plan.execute(*[values[number] for number in used])
@@ -168,95 +169,73 @@ class Evaluator:
         self._device = device
         self._expressions: BoundedCache[Expression] = BoundedCache(_EXPRESSIONS_PER_DEVICE)
 
-    def evaluate(self, targets: Sequence[Value]) -> list[Value]:
-        """Give buffers to `targets`, and to the values behind them that anything else holds."""
-        steps, inputs, scalars, results, reads = _number(calls_behind(targets))
-        if not steps:
+    def evaluate(self, targets: Iterable[Result]) -> list[Result]:
+        """Compute `targets`, and the results behind them that anything else holds."""
+        steps, inputs, scalars, results = _number(calls_behind(targets))
+        calls = set(map(id, results))
+        outputs = [n for n, x in enumerate(results) if x is not None and x.is_held(calls)]
+        if not (kept := [results[number] for number in outputs]):
             return []
-        outputs = [
-            number
-            for number, count in enumerate(_references(results))
-            if count > reads[number] and results[number] is not None
-        ]
-        kept = [results[number] for number in outputs]
         expression = self._expressions.obtain(
             (*steps, *outputs), lambda: Expression(steps, outputs)
         )
+        read = {~number: users[0] for number, users in enumerate(inputs)}
+        arguments = [x._buffer for x in read.values()] + scalars
+
+        def fill(buffers: Sequence[Any]) -> list[Result]:
+            types = [expression.types[number] for number in outputs]
+            arrays = from_buffers(types, buffers, list(read.values()), self._device)
+            for result, array in zip(kept, arrays, strict=True):
+                result.array, result.operands = array, []
+            return kept
+
         if not expression.is_worth_compiling():
-            return _fill(kept, expression.run_by_calls(inputs + scalars))
-        waiting = [value for value in results if value]
-        donated = self._unshared(waiting, inputs) if expression.in_place else ()
-        run = expression.compiled(donated, inputs + scalars)
+            return fill(expression.run_by_calls(arguments))
+        donated = tuple(
+            n for n in read if expression.in_place and read[n]._can_overwrite(inputs[~n])
+        )
+        run = expression.compiled(donated, arguments)
         if not donated:
-            return _fill(kept, run(*inputs, *scalars))
+            return fill(run(*arguments))
+        read = {number: x for number, x in read.items() if number not in donated}
         with interrupts_held():
-            for value in waiting:
-                value.spent = True
+            _mark(results, Status.LOST)
             try:
-                return _fill(kept, run(*inputs, *scalars))
+                return fill(run(*arguments))
             except OutOfMemoryError as error:
-                for value in waiting:
-                    value.spent = error._overwrote
+                _mark(results, Status.LOST if error._overwrote else PENDING)
                 raise
 
-    def _unshared(self, waiting: Sequence[Value], inputs: list[Any]) -> tuple[int, ...]:
-        """Return the numbers of the inputs that nothing holds but the calls of these values."""
-        counts = _references(inputs)
-        calls = {value.serial: value.operands for value in waiting}
-        reads = Counter(id(x) for operands in calls.values() for x in operands)
-        return tuple(
-            ~position
-            for position, (x, count) in enumerate(zip(inputs, counts, strict=True))
-            if count == reads[id(x)] and self._device._driver.can_overwrite(x)
-        )
 
-
-class _Numbered(NamedTuple):
-    steps: list[Step]
-    inputs: list[Any]
-    scalars: list[Any]
-    results: list[Any]  # None for one that has been dropped, or has its buffer
-    reads: list[int]  # how often the steps read each result
-
-
-def _number(calls: Sequence[Value]) -> _Numbered:
-    numbered = steps, inputs, scalars, results, reads = _Numbered([], [], [], [], [])
+def _number(calls: Sequence[Result]) -> tuple[list[Step], list[list[Array]], list[Any], list[Any]]:
+    """Return the steps, the calls' copies of each input, the scalars, and the pending results."""
+    steps, inputs, scalars, results = [], list[list[Array]](), list[Any](), list[Any]()
     numbers: dict[Any, int] = {}
     for call in calls:
-        if call.spent:
+        if call.status is not PENDING:
             raise RuntimeError(
                 "this array was lost: computing it failed while it was updated in place"
             )
         used: list[int] = []
         for x in call.operands:
-            if type(x) is Value and x.waits:
-                number = numbers[x]
-                reads[number] += 1
-            else:
-                x = call.operands[len(used)] = x.buffer if type(x) is Value else x
-                # With its type, since a reshape shares a buffer.
-                number = numbers.setdefault(
-                    (id(x), call.plan.buffer_types[len(used)]), ~len(inputs)
-                )
-                if number == ~len(inputs):
-                    inputs.append(x)
-            used.append(number)
+            if isinstance(x, Result):
+                if x.array is None:
+                    used.append(numbers[x])
+                    continue
+                x = call.operands[len(used)] = copy.copy(x.array)
+            # With its type, since a reshape may have the same buffer.
+            used.append(number := numbers.setdefault((id(x._buffer), x._type), ~len(inputs)))
+            if number == ~len(inputs):
+                inputs.append([])
+            inputs[~number].append(x)
         steps.append((call.plan, tuple(used)))
         scalars += call.scalars
-        for value in map(operator.call, call.siblings) if call.siblings else (call,):
-            numbers[value] = len(results)
-            results.append(value if value and value.waits else None)
-            reads.append(0)
-    return numbered
+        for result in map(operator.call, call.siblings) if call.siblings else (call,):
+            numbers[result] = len(results)
+            results.append(result if result and result.array is None else None)
+    return steps, inputs, scalars, results
 
 
-def _references(items: list[Any]) -> list[int]:
-    """Count the references to each item, other than the list's."""
-    (baseline,) = map(sys.getrefcount, [object()])
-    return [count - baseline for count in map(sys.getrefcount, items)]
-
-
-def _fill(values: list[Value], buffers: Sequence[Any]) -> list[Value]:
-    for value, buffer in zip(values, buffers, strict=True):
-        value.buffer, value.waits, value.operands = buffer, False, []
-    return values
+def _mark(results: Iterable[Result | None], status: Status) -> None:
+    for result in filter(None, results):
+        result.status = status

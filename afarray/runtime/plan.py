@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from afarray.core.array import Array
+from afarray.core.array import Array, find_view, from_buffers
 from afarray.core.cache import lazy
 from afarray.core.contract import Executable
 from afarray.core.device import Device
@@ -19,14 +19,13 @@ from afarray.core.primitive import Primitive
 from afarray.core.pytree import Structure
 from afarray.core.quiet import quiet
 from afarray.core.script import Script
-from afarray.core.types import ArrayType
-from afarray.core.value import Constant
+from afarray.core.storage import unshared
 from afarray.dispatch.active import check_owner
 from afarray.ops import fft, indexing, linalg, movement, sorting
 from afarray.ops.control import LOOPS_AND_BRANCHES
 from afarray.ops.elementwise import convert
 from afarray.ops.plain import plain_graph
-from afarray.runtime.operands import Donation, HostScalar, HugeInteger, upload, weak_type
+from afarray.runtime.operands import Constant, HugeInteger, from_host, input_for
 from afarray.runtime.staging import stage
 
 # Calls on fewer elements run at once, since recording them costs more than fusing saves.
@@ -41,9 +40,9 @@ _VIEWS = (movement.broadcast, movement.reshape, movement.transpose, indexing.sli
 
 
 class Plan:
-    """A function ready to run: `finish(run(*data))` is its result.
+    """A function ready to `run` on scalars and on READY Arrays of its device.
 
-    `run` passes the data on to `execute`, the device's function for `graph`. A call of a plan
+    That passes their buffers on to `execute`, the device's function for `graph`. A call of a plan
     that `can_wait` may be deferred, and is if the plan is `large`.
     """
 
@@ -52,7 +51,6 @@ class Plan:
         graph, driver = self.graph, self.device._driver
         self.types = [atom.type for atom in graph.outputs]
         self.only_type = self.types[0] if self.structure.is_leaf() else None
-        self.buffer_types = [variable.type for variable in graph.inputs if not variable.on_host]
         sizes: dict[bool, list[int]] = {True: [0], False: [0]}
         for node in graph.nodes:
             if node.primitive not in _VIEWS:
@@ -67,22 +65,49 @@ class Plan:
         self.execute: Executable = self._prepare_and_execute
         if not self.large:  # which may never run by itself
             self.execute = driver.compile(graph) if optimise else driver.prepare(graph)
-        self._inputs = functools.partial(_inputs, lowered.routes, _captured_buffers(lowered))
-        self._operand_count = operand_count
-        script = Script(operand_count)
-        names = self._inputs(script)
-        self.run = self.execute
-        if names != script.parameters:
-            self.run = script.finish(script.call_many(len(self.types), self.execute, *names))
+        self._routes, self._operand_count = lowered.routes, operand_count
+        self._captured = [
+            x if x._is_placed else from_host(x._to_host(), self.device) for x in lowered.captured
+        ]
+        for array in self._captured:
+            array._state.compute()
+        self.run = self._write_run()
+
+    def _inputs(self, script: Script) -> list[tuple[str, Variable]]:
+        """Name the Array or scalar for each input of the graph, in a script of the operands."""
+        names = [*(_routed(script, x) for x in self._routes), *map(script.constant, self._captured)]
+        return list(zip(names, self.graph.inputs, strict=True))
+
+    def _write_run(self) -> Callable[..., Any]:
+        script = Script(self._operand_count)
+        inputs = self._inputs(script)
+        arguments = [name if x.on_host else f"{name}._buffer" for name, x in inputs]
+        buffers = script.call_many(len(self.types), self.execute, *arguments)
+        read = [name for name, x in inputs if not (x.on_host or x.donated)]
+        if not (self.only_type and self.device._driver.views_have_base):
+            return script.function(script.call(self._finish, f"[{', '.join(read)}]", *buffers))
+        # `_finish` takes longer than a small kernel, so it is written out for one result.
+        (buffer,), x = buffers, script.call(object.__new__, script.constant(Array))
+        type_, state = script.constant(self.only_type), script.constant(unshared(self.device))
+        script.add(f"{x}._type, {x}._buffer, {x}._state = {type_}, {buffer}, {state}")
+        if read:
+            new = "".join(f" and {buffer} is not {name}._buffer" for name in read)
+            script.add(f"if (base := getattr({buffer}, 'base', None)) is None{new}: pass")
+            script.add(f"elif base is {read[0]}._buffer: {x}._state = {read[0]}._share({x})")
+            script.add(f"else: {script.constant(find_view)}({x}, {', '.join(read)})")
+        return script.function(x)
+
+    def _finish(self, read: Sequence[Array], *buffers: Any) -> Any:
+        return self.structure.unflatten(from_buffers(self.types, buffers, read, self.device))
 
     @lazy
     def arguments(self) -> Executable:
-        """A function from the operands' data to a list of the graph's buffers, and its scalars."""
+        """A function from the operands to the Arrays and the scalars that the graph reads."""
         script = Script(self._operand_count)
-        pairs = list(zip(self._inputs(script), self.graph.inputs, strict=True))
-        buffers = ", ".join(name for name, variable in pairs if not variable.on_host)
-        scalars = "".join(f"{name}, " for name, variable in pairs if variable.on_host)
-        return script.finish([f"[{buffers}]", f"({scalars})"])
+        inputs = self._inputs(script)
+        arrays = "".join(f"{name}, " for name, x in inputs if not x.on_host)
+        scalars = "".join(f"{name}, " for name, x in inputs if x.on_host)
+        return script.finish([f"({arrays})", f"({scalars})"])
 
     @lazy
     def _prepared(self) -> Executable:
@@ -90,14 +115,6 @@ class Plan:
 
     def _prepare_and_execute(self, *arguments: Any) -> Sequence[Any]:
         return self._prepared(*arguments)
-
-    def finish(self, buffers: Sequence[Any]) -> Any:
-        if self.only_type is not None:
-            result = object.__new__(Array)
-            result._type, result._data, result._owner = self.only_type, buffers[0], self.device
-            return result
-        pairs = zip(self.types, buffers, strict=True)
-        return self.structure.unflatten([Array._make(t, data, self.device) for t, data in pairs])
 
 
 class Route(NamedTuple):
@@ -121,12 +138,12 @@ def lower(
     function: Callable[..., Any], keys: Sequence[Hashable], device: Device, name: str
 ) -> Lowered:
     """Trace `function` for operands with these keys, and check that a device can run it."""
-    inputs = [_input_for(key, device) for key in keys]
+    inputs = [input_for(key, device) for key in keys]
 
     def with_huge_integers(*tracers: Array) -> Any:
         return function(
             *(
-                Constant._make(x._type, key.value, None) if isinstance(key, HugeInteger) else x
+                Array._make(x._type, Constant(key.value)) if isinstance(key, HugeInteger) else x
                 for key, x in zip(keys, tracers, strict=True)
             )
         )
@@ -135,7 +152,7 @@ def lower(
     common = None if all(variable.on_host for variable in inputs) else device
     for array in staged.captured:
         if array._is_placed:
-            common = check_owner(array._owner, common)
+            common = check_owner(array.device, common)
     graph, routes = _route_inputs(plain_graph(staged.graph), len(inputs))
     device = common or device
     _check_dtypes(graph, device)
@@ -167,15 +184,6 @@ def _is_large(graph: Graph, device: Device) -> bool:
     )
 
 
-def _captured_buffers(lowered: Lowered) -> list[Any]:
-    return [x._data if x._is_placed else upload(x._data, lowered.device) for x in lowered.captured]
-
-
-def _inputs(routes: list[Route], captured: list[Any], script: Script) -> list[str]:
-    """Name the graph's inputs in a script that takes the operands' data."""
-    return [*(_routed(script, route) for route in routes), *map(script.constant, captured)]
-
-
 def _routed(script: Script, route: Route) -> str:
     operand = script.parameters[route.position]
     if route.dtype is None:
@@ -189,16 +197,6 @@ def _routed(script: Script, route: Route) -> str:
 @functools.lru_cache(maxsize=256)
 def _int64(value: Any) -> np.int64:
     return quiet().run(np.int64, value)
-
-
-def _input_for(key: Any, device: Device) -> Variable:
-    if isinstance(key, ArrayType):
-        return Variable(key)
-    if isinstance(key, Donation):
-        return Variable(key.type, donated=True)
-    if isinstance(key, HostScalar):
-        return Variable(key.type, on_host=True)
-    return Variable(weak_type(int if isinstance(key, HugeInteger) else key, device), on_host=True)
 
 
 def _route_inputs(graph: Graph, operand_count: int) -> tuple[Graph, list[Route]]:

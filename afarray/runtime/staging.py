@@ -4,24 +4,17 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from afarray.core.array import Array
 from afarray.core.device import Device
 from afarray.core.graph import Atom, Graph, GraphBuilder, Literal, Variable
-from afarray.core.late import LateModule
 from afarray.core.primitive import Primitive
 from afarray.core.pytree import Structure, flatten
-from afarray.core.trace import Trace, opens_trace, using_trace
+from afarray.core.trace import Trace, Tracer, opens_trace, using_trace
 from afarray.core.types import ArrayType
-from afarray.core.value import Constant, Tracer
 from afarray.ops import control
-from afarray.runtime.operands import as_operand
-
-if TYPE_CHECKING:
-    from afarray.runtime import bind as _bind
-else:
-    _bind = LateModule("afarray.runtime.bind")
+from afarray.runtime.operands import Constant, as_operand
 
 
 class Staged(NamedTuple):
@@ -32,30 +25,49 @@ class Staged(NamedTuple):
     structure: Structure  # of the result
 
 
+class GraphTracer(Tracer):
+    """Stands for an atom of the graph."""
+
+    __slots__ = ("atom",)
+
+    def __init__(self, trace: Trace, atom: Atom) -> None:
+        super().__init__(trace)
+        self.atom = atom
+
+    def why_unknown(self, type: ArrayType) -> str:
+        return (
+            f"the value of a traced {type} is not known while "
+            f"{self.trace.name} traces the function, so it cannot decide a Python `if` or "
+            "`while`, give a shape or become a NumPy array. Use xp.where, lax.cond or "
+            "lax.while_loop, or make the argument it comes from static with static_argnums"
+        )
+
+
 class GraphTrace(Trace):
-    """Adds a node for each primitive. Its tracers hold the graph's atoms."""
+    """Adds a node for each primitive."""
 
     def __init__(self, name: str, device: Device) -> None:
         super().__init__(name, device)
         self.builder = GraphBuilder()
         self._captured: dict[tuple[int, ArrayType], tuple[Array, Variable]] = {}
         # What the keys are the addresses of. An array drops its pending call once that has run.
-        self._identities: list[Any] = []
+        self._identities: list[object] = []
 
-    def tracer(self, atom: Atom) -> Tracer:
-        return Tracer._make(atom.type, atom, self)
+    def tracer(self, atom: Atom) -> Array:
+        return Array._make(atom.type, GraphTracer(self, atom))
 
     def atom(self, value: Array) -> Atom:
         """Return the atom for a value, making a hidden input of one from outside."""
-        if value._owner is self:
-            return value._data
-        if isinstance(value, Tracer):
-            value.check_alive()
-        elif isinstance(value, Constant) and not value.ndim:
-            return Literal(value._data, value.dtype, value.weak_type)
-        key = (id(data := value._peek()), value._type)
+        state = value._state
+        if isinstance(state, GraphTracer) and state.trace is self:
+            return state.atom
+        if isinstance(state, Tracer):
+            state.check_alive(value._type)
+        elif isinstance(state, Constant) and not value.ndim:
+            return Literal(state.value, value.dtype, value.weak_type)
+        key = (id(identity := value._peek()), value._type)
         if key not in self._captured:
-            self._identities.append(data)
+            self._identities.append(identity)
             self._captured[key] = (copy.copy(value), Variable(value._type))
         return self._captured[key][1]
 
@@ -82,11 +94,7 @@ class GraphTrace(Trace):
                 )
             return rule(primals[:count], tangents[:count])
 
-        def closed_function(*values: Array) -> list[Array]:
-            return _bind.evaluate(graph, values)
-
-        params = {"function": closed_function, "rule": closed_rule, "graph": graph}
-        return [*operands, *captured], params
+        return [*operands, *captured], {"function": None, "rule": closed_rule, "graph": graph}
 
     def finish(self, inputs: Sequence[Variable], result: Any) -> Staged:
         leaves, structure = flatten(result)

@@ -15,24 +15,20 @@ from afarray.core.dtypes import as_dtype
 from afarray.core.errors import AfError, ErrorCode
 from afarray.core.out_of_memory import with_retry
 from afarray.core.pytree import flatten, map_leaves
+from afarray.core.storage import unshared
+from afarray.core.trace import check_alive, is_traced
 from afarray.core.types import ArrayType, array_type
-from afarray.core.value import Tracer
 from afarray.dispatch.active import BackendLike, active_device, as_device, use_backend
 from afarray.runtime.deferred import backlog, settle
-from afarray.runtime.operands import as_operand, host_array, upload
+from afarray.runtime.operands import as_operand, from_host, host_array
 
 Tree = TypeVar("Tree")
 
 
-def from_host(host: np.ndarray, device: Device, weak: bool = False) -> Array:
-    """Copy a NumPy array of a supported dtype to a device."""
-    return Array._make(array_type(host.shape, host.dtype, weak), upload(host, device), device)
-
-
 def put(value: Any, target: BackendLike | None) -> Array:
     """`device_put` for one array."""
-    if isinstance(value, Tracer):
-        value.check_alive()
+    if is_traced(value):
+        check_alive(value)
         if target is not None and as_device(target) is not value.device:
             raise AfError(
                 ErrorCode.NOT_SUPPORTED,
@@ -47,7 +43,7 @@ def put(value: Any, target: BackendLike | None) -> Array:
         return import_array(value, device, must_copy=True)
     with use_backend(device):  # whose default dtypes a Python scalar takes
         array = as_operand(value)
-    if array._owner is device:
+    if array._is_placed and array.device is device:
         return copy.copy(array)
     host = array._to_host()
     if array.weak_type:
@@ -81,7 +77,7 @@ def block_until_ready(x: Tree) -> Tree:
     """Wait until every array of a pytree has been computed, and return the pytree."""
     leaves = flatten(x)[0]
     settle(leaves)
-    for device in {leaf._owner for leaf in leaves if type(leaf) is Array}:
+    for device in {leaf.device for leaf in leaves if type(leaf) is Array and leaf._is_placed}:
         device._driver.synchronize()
     return x
 
@@ -139,4 +135,4 @@ def _adopt(taken: tuple[Any, ArrayType] | None, device: Device) -> Array | None:
     if taken is None:
         return None
     buffer, type_ = taken
-    return Array._make(array_type(type_.shape, as_dtype(type_.dtype)), buffer, device)
+    return Array._make(array_type(type_.shape, as_dtype(type_.dtype)), unshared(device), buffer)

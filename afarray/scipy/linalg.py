@@ -13,7 +13,7 @@ from numpy.linalg import LinAlgError
 from afarray import numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import FLOAT16, FLOAT32, INT32, real_dtype
-from afarray.core.value import Tracer
+from afarray.core.trace import is_traced
 from afarray.numpy.linalg.matrices import (
     adjoint,
     as_inexact,
@@ -124,7 +124,7 @@ def expm(A: ArrayLike, *, max_squarings: int = 16) -> Array:
     A matrix that needs more, with a 1-norm above about `4 * 2**max_squarings`, then gives NaN.
     """
     result, squarings, most = _scaled_exponential(A)
-    traced = isinstance(most, Tracer)
+    traced = is_traced(most)
     for done in range(max_squarings if traced else int(most)):
         result = _square(result, squarings, done)
     return xp.where(squarings > max_squarings, math.nan, result) if traced else result

@@ -12,8 +12,9 @@ import numpy as np
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import FLOAT32, FLOAT64, UINT64, DType, as_dtype, real_dtype
 from afarray.core.errors import TracerError
-from afarray.core.out_of_memory import with_retry
+from afarray.core.out_of_memory import try_again
 from afarray.core.process import at_fork
+from afarray.core.storage import unshared
 from afarray.core.trace import tracing
 from afarray.core.types import ArrayType, array_type
 from afarray.dispatch.active import active_device
@@ -92,8 +93,12 @@ def _draw(type_: ArrayType, normal: bool) -> Array:
     if capabilities.host_memory and (
         dtype is FLOAT32 or (dtype == FLOAT64 and capabilities.float64)
     ):
-        draw = generator.standard_normal if normal else generator.random
-        return Array._make(type_, device._driver.upload(with_retry(draw, shape, dtype)), device)
+        draw: Any = generator.standard_normal if normal else generator.random
+        try:
+            host = draw(shape, dtype)
+        except MemoryError:
+            host = try_again(draw, shape, dtype)
+        return Array._make(type_, unshared(device), device._driver.upload(host))
     return _from_key(generator.bit_generator.random_raw() >> 1, type_, normal)
 
 

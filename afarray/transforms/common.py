@@ -9,12 +9,11 @@ from afarray.core.array import Array
 from afarray.core.graph import Graph, Variable
 from afarray.core.primitive import Primitive
 from afarray.core.pytree import flatten
-from afarray.core.trace import tracing
+from afarray.core.trace import check_alive, tracing
 from afarray.core.types import ArrayType
-from afarray.core.value import Constant, Tracer
 from afarray.dispatch.active import current_device
 from afarray.runtime.bind import filled
-from afarray.runtime.operands import as_operand
+from afarray.runtime.operands import as_operand, is_constant
 from afarray.runtime.staging import Staged, stage
 from afarray.runtime.transfer import put
 
@@ -83,17 +82,14 @@ def operand_leaves(tree: Any) -> tuple[list[Array], Any]:
     leaves, structure = flatten(tree)
     operands = [as_operand(leaf) for leaf in leaves]
     for operand in operands:
-        if isinstance(operand, Tracer):
-            operand.check_alive()
+        check_alive(operand)
     return operands, structure
 
 
 def for_user(structure: Any, leaves: Sequence[Array]) -> Any:
     """Rebuild a result. Outside all traces, a host constant goes to the active device."""
     place = tracing.trace is None
-    return structure.unflatten(
-        [put(x, None) if place and type(x) is Constant else x for x in leaves]
-    )
+    return structure.unflatten([put(x, None) if place and is_constant(x) else x for x in leaves])
 
 
 class FlatFunction:

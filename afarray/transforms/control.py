@@ -14,8 +14,8 @@ from afarray.core.dtypes import BOOL, INT64, PYTHON_TYPES
 from afarray.core.graph import Graph, Variable
 from afarray.core.location import user_line
 from afarray.core.pytree import flatten, map_leaves
+from afarray.core.trace import is_traced
 from afarray.core.types import ArrayType, array_type
-from afarray.core.value import Tracer
 from afarray.dispatch.active import current_device
 from afarray.ops import control
 from afarray.runtime.bind import bind, convert, evaluate
@@ -184,7 +184,7 @@ def fori_loop(
     index = _joined([bound._type for bound in bounds])
     if index.dtype.kind == "f":
         index = array_type((), INT64)
-    if any(isinstance(bound, Tracer) for bound in bounds):
+    if any(is_traced(bound) for bound in bounds):
         return loop_while(
             lambda state: state[0] < state[1],
             lambda state: (state[0] + 1, state[1], body_fun(state[0], state[2])),
@@ -250,6 +250,6 @@ def stop_gradient(x: Any) -> Any:
     """Return the same values, with a derivative of zero."""
 
     def stop(leaf: Any) -> Any:
-        return bind(control.stop_gradient, [leaf], {})[0] if isinstance(leaf, Tracer) else leaf
+        return bind(control.stop_gradient, [leaf], {})[0] if is_traced(leaf) else leaf
 
     return map_leaves(stop, x)

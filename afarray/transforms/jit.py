@@ -2,32 +2,34 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 import operator
-import sys
 import types
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple, TypedDict, Unpack, overload
 
 from afarray.core.array import Array
 from afarray.core.cache import BoundedCache
-from afarray.core.device import Device
 from afarray.core.explanation import Explanation
 from afarray.core.graph import Variable
 from afarray.core.pytree import flatten
-from afarray.core.trace import tracing
-from afarray.core.value import Donated, Tracer
-from afarray.dispatch.active import current_device, thread
+from afarray.core.state import Donated
+from afarray.core.trace import is_traced, tracing
+from afarray.dispatch.active import current_device
 from afarray.ops.control import call
 from afarray.runtime.bind import bind
 from afarray.runtime.deferred import settle
+from afarray.runtime.lookup import MISS, Callee, run_cached
 from afarray.runtime.operands import Donation, as_operand, freeze, inspect_operands
-from afarray.runtime.plan import Plan, lower, make_plan
+from afarray.runtime.plan import Plan, lower
 from afarray.runtime.staging import Staged, stage
 from afarray.transforms.portable import Function, Wrapper
 
 _SIGNATURES_PER_FUNCTION = 256
+_PLAIN = ()  # the key of a call whose arguments are all leaves, passed by position
 
 
 class _Options(TypedDict, total=False):
@@ -41,7 +43,7 @@ class _Call(NamedTuple):
     """One call, split into its array leaves and everything else."""
 
     leaves: list[Any]
-    key: Hashable  # of everything else
+    key: tuple[Any, ...]  # of everything else
     function: Callable[..., Any]  # of the leaves
 
 
@@ -83,30 +85,14 @@ class Jitted(Wrapper):
             return self._call_traced(self._split(args, kwargs))
         if self._donated:
             return self._call_donating(args, kwargs)
-        if not kwargs:  # the common call, with nothing but arrays of the active device
-            device = thread.selection.device
-            key: list[Any] = [device, None]
-            data = []
-            for x in args:
-                if type(x) is not Array or x._owner is not device:
-                    break
-                key.append(x._type)
-                data.append(x._data)
-            else:
-                plan = self._plans.get(tuple(key))
-                if plan is not None:
-                    return plan.finish(plan.run(*data))
+        if not kwargs and (result := run_cached(_PLAIN, args, self._plans)) is not MISS:
+            return result
         split = self._split(args, kwargs)
         settle(split.leaves)
-        target, keys, data = inspect_operands(split.leaves)
-        plan = self._plan(split, target, keys)
-        return plan.finish(plan.run(*data))
+        return self._callee(split).run(split.leaves)
 
-    def _plan(self, split: _Call, device: Device, keys: list[Hashable]) -> Plan:
-        return self._plans.obtain(
-            (device, split.key, *keys),
-            lambda: make_plan(split.function, keys, device, self._label, optimise=True),
-        )
+    def _callee(self, split: _Call) -> Callee:
+        return Callee(split.key, split.function, self._label, True, self._plans)
 
     def _call_donating(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         split = self._split(args, kwargs)
@@ -117,20 +103,28 @@ class Jitted(Wrapper):
             **kwargs,
         }
         given = flatten([arguments.get(place) for place in self._donated])[0]
-        donors = {id(x): x for x in given if type(x) is Array}
-        device, keys, data = inspect_operands(split.leaves)
-        for position, x in enumerate(split.leaves):
-            # The three are `x`, `data` and the call. Another would be an array or a plan that
-            # shares the buffer, and then the function copies as usual.
-            unshared = id(x) in donors and sys.getrefcount(x._data) == 3
-            if unshared and device._driver.can_overwrite(x._data):
-                keys[position] = Donation(x._type)
-        plan = self._plan(split, device, keys)
-        if any(type(k) is Donation and sys.getrefcount(data[n]) > 3 for n, k in enumerate(keys)):
-            plan = self._plan(split, *inspect_operands(split.leaves)[:2])  # tracing captured one
+        donors = {id(x): x for x in given if type(x) is Array and x._is_placed}
+        device, keys, operands = inspect_operands(split.leaves)
+        mentions = Counter(map(id, split.leaves))
+
+        def with_donations() -> list[Hashable]:
+            """A buffer that anything else holds, or that is passed twice, is copied as usual."""
+            return [
+                Donation(x._type)
+                if id(x) in donors and mentions[id(x)] == 1 and x._can_overwrite([x])
+                else key
+                for x, key in zip(split.leaves, keys, strict=True)
+            ]
+
+        callee = self._callee(split)
+        plan = callee.plan(device, before := with_donations())
+        if (after := with_donations()) != before:  # tracing captured one
+            plan = callee.plan(device, after)
+        # The plan reads copies, so that the donors are gone before their buffers change.
+        operands = [copy.copy(x) if id(x) in donors else x for x in operands]
         for x in donors.values():
-            x.__class__, x._data = Donated, None
-        return plan.finish(plan.run(*data))
+            x._state, x._buffer = Donated(device), None
+        return plan.run(*operands)
 
     def _call_traced(self, split: _Call) -> Any:
         device = current_device()
@@ -141,7 +135,7 @@ class Jitted(Wrapper):
             inputs = [Variable(x._type) for x in operands]
             staged = fresh = stage(split.function, inputs, device, self._label)
             # A tracer that the function closed over belongs to this call alone.
-            if not any(isinstance(x, Tracer) for x in staged.captured):
+            if not any(is_traced(x) for x in staged.captured):
                 self._graphs.obtain(key, lambda: fresh)
         results = bind(call, [*operands, *staged.captured], {"graph": staged.graph})
         return staged.structure.unflatten(results)
@@ -177,7 +171,7 @@ class Jitted(Wrapper):
             return self._function(*positional, **named)
 
         plain = not kwargs and len(leaves) == len(args) and all(map(operator.is_, leaves, args))
-        key = None if plain else (structure, *static, *map(freeze, static.values()))
+        key = _PLAIN if plain else ((structure, *static, *map(freeze, static.values())),)
         return _Call(leaves, key, function)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:

@@ -7,19 +7,17 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from afarray.core.array import Array
-from afarray.core.errors import TracerError
 from afarray.core.graph import Atom, Graph, Variable, with_outputs
-from afarray.core.location import user_line
 from afarray.core.primitive import Primitive
 from afarray.core.pytree import map_leaves
-from afarray.core.trace import Trace, opens_trace, using_trace
-from afarray.core.value import Tracer
+from afarray.core.trace import Trace, Tracer, opens_trace, trace_of, using_trace
+from afarray.core.types import ArrayType
 from afarray.dispatch.active import current_device
 from afarray.ops import control, movement
-from afarray.runtime.bind import bind, broadcast, evaluate
+from afarray.runtime.bind import bind, broadcast, call_custom, evaluate
 from afarray.runtime.staging import GraphTrace
 from afarray.transforms.common import (
     FlatFunction,
@@ -41,33 +39,38 @@ JVP_RULES = RuleTable("derivative")
 class JvpTracer(Tracer):
     """Holds a primal and a tangent. Outside `jit` its value can decide Python's control flow."""
 
-    __slots__ = ()
+    __slots__ = ("primal", "tangent")
 
-    def __bool__(self) -> bool:
-        return bool(self._data[0])
+    def __init__(self, trace: Trace, primal: Array, tangent: Array) -> None:
+        super().__init__(trace)
+        self.primal, self.tangent = primal, tangent
 
-    def __int__(self) -> int:
-        return int(self._data[0])
+    def deciding_value(self) -> Array:
+        return self.primal
 
-    def _to_host(self) -> NoReturn:
-        self.check_alive()
-        raise TracerError(
-            f"{user_line()}: turning a {self._type} into a Python or NumPy value would lose its "
+    def why_unknown(self, type: ArrayType) -> str:
+        return (
+            f"turning a {type} into a Python or NumPy value would lose its "
             "derivative. Use afarray.numpy's functions on it, or lax.stop_gradient first"
         )
 
-    def __repr__(self) -> str:
-        return f"Differentiated({self._data[0]!r})"
-
-    __str__ = __repr__
+    def describe(self, type: ArrayType) -> str:
+        return f"Differentiated({self.primal!r})"
 
 
 class JvpTrace(Trace):
     def tracer(self, primal: Array, tangent: Array | None) -> Array:
-        return primal if tangent is None else JvpTracer._make(primal._type, (primal, tangent), self)
+        if tangent is None:
+            return primal
+        return Array._make(primal._type, JvpTracer(self, primal, tangent))
 
     def split(self, values: Sequence[Array]) -> tuple[list[Array], list[Array | None]]:
-        pairs = [x._data if x._owner is self else (x, None) for x in values]
+        pairs = [
+            (s.primal, s.tangent)
+            if isinstance(s := x._state, JvpTracer) and s.trace is self
+            else (x, None)
+            for x in values
+        ]
         return [primal for primal, _ in pairs], [tangent for _, tangent in pairs]
 
     def process(
@@ -106,12 +109,12 @@ class LinearTrace(GraphTrace):
     def process(
         self, primitive: Primitive, operands: Sequence[Array], params: Mapping[str, Any]
     ) -> list[Array]:
-        if not any(x._owner is self for x in operands):
+        if not any(trace_of(x) is self for x in operands):
             with using_trace(self.parent):
                 return list(bind(primitive, operands, params))
         # A custom rule may call these on primals and tangents together.
         if primitive is control.custom:
-            return params["function"](*operands)
+            return call_custom(params, *operands)
         if primitive in (control.call, control.checkpoint) and not params.get("linear"):
             return evaluate(params["graph"], operands)
         return super().process(primitive, operands, params)
@@ -119,7 +122,7 @@ class LinearTrace(GraphTrace):
 
 def is_recorded(tangents: Tangents) -> bool:
     """Tell whether tangents are being recorded to be transposed, rather than computed."""
-    return any(isinstance(tangent._owner, LinearTrace) for tangent in present(tangents))
+    return any(isinstance(trace_of(tangent), LinearTrace) for tangent in present(tangents))
 
 
 class Linear(NamedTuple):
@@ -143,7 +146,7 @@ def linearize_flat(
     with using_trace(trace):
         results, tangents = jvp_flat(function, primals, spread(varied, map(trace.tracer, inputs)))
         graph, residuals, _ = trace.finish(inputs, present(tangents))
-    if any(x._owner is trace for x in results):
+    if any(trace_of(x) is trace for x in results):
         raise TypeError("a custom derivative computed a primal result from a tangent")
     return results, Linear(graph, residuals, presence(tangents))
 

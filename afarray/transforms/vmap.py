@@ -9,17 +9,15 @@ import copy
 import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn, cast
+from typing import Any, cast
 
 import optree
 
 from afarray.core.array import Array
-from afarray.core.errors import TracerError
-from afarray.core.location import user_line
 from afarray.core.primitive import Primitive
 from afarray.core.pytree import NAMESPACE, flatten
-from afarray.core.trace import Trace, opens_trace, tracing, using_trace
-from afarray.core.value import Tracer
+from afarray.core.trace import Trace, Tracer, opens_trace, tracing, using_trace
+from afarray.core.types import ArrayType
 from afarray.dispatch.active import current_device
 from afarray.ops import control
 from afarray.runtime.bind import bind, broadcast, move_axis
@@ -32,14 +30,17 @@ BATCH_RULES = RuleTable("batching rule")
 
 
 class BatchTracer(Tracer):
-    """Stands for one example. Its `_data` is the array of all of them."""
+    """Stands for one example. `batch` is the array of all of them."""
 
-    __slots__ = ()
+    __slots__ = ("batch",)
 
-    def _to_host(self) -> NoReturn:
-        self.check_alive()
-        raise TracerError(
-            f"{user_line()}: this {self._type} has a different value for each example of vmap, so "
+    def __init__(self, trace: Trace, batch: Array) -> None:
+        super().__init__(trace)
+        self.batch = batch
+
+    def why_unknown(self, type: ArrayType) -> str:
+        return (
+            f"this {type} has a different value for each example of vmap, so "
             "it cannot decide a Python `if` or `while`, give a shape or become a NumPy array. Use "
             "xp.where, lax.cond or lax.while_loop, or give its argument in_axes=None"
         )
@@ -51,11 +52,16 @@ class BatchTrace(Trace):
         self.size = size
 
     def tracer(self, x: Array, batched: bool) -> Array:
-        return BatchTracer._make(x._type.with_shape(x.shape[1:]), x, self.tag) if batched else x
+        if not batched:
+            return x
+        return Array._make(x._type.with_shape(x.shape[1:]), BatchTracer(self.tag, x))
 
     def split(self, values: Sequence[Array]) -> tuple[list[Array], list[bool]]:
-        batched = [x._owner is self.tag for x in values]
-        return [x._data if x._owner is self.tag else x for x in values], batched
+        inner = [
+            s.batch if isinstance(s := x._state, BatchTracer) and s.trace is self.tag else x
+            for x in values
+        ]
+        return inner, list(map(operator.is_not, inner, values))
 
     def process(
         self, primitive: Primitive, operands: Sequence[Array], params: Mapping[str, Any]

@@ -5,7 +5,7 @@ import tomllib
 
 import numpy as np
 import pytest
-from support import ROOT, assert_same, run_script, sample
+from support import ROOT, assert_same, is_pending, run_script, sample
 
 import afarray as af
 import afarray.numpy as xp
@@ -61,6 +61,9 @@ PROGRAMS = {
     "mask": lambda x: x[x > 0],
     "vindex": lambda x: x.vindex[[1, 7], [2, 5]],
     "assignment": assigned,
+    "ramp": lambda x: da.pad(x, 2, "linear_ramp", end_values=1),
+    "bincount": lambda x: da.bincount((x[:, 0] > 0).astype(int), minlength=3),
+    "searchsorted": lambda x: da.searchsorted(abs(x[:, 0]).cumsum(0), x[:, 1]),
     "reshape": lambda x: da.concatenate([x, x]).reshape(3, 8, 8),
     "pad": lambda x: da.pad(x, 1, "reflect"),
     **{f"overlap {kind}": shifted(kind) for kind in ("periodic", "nearest", "none", 0.0)},
@@ -123,9 +126,9 @@ def test_creation_follows_the_configured_array_backend():
 def test_the_size_of_a_chunk_is_that_of_its_computed_values():
     assert sizeof(xp.zeros((10, 100), "float32")) == 4000
     pending = xp.arange(2**21) + 1
-    assert type(pending) is not af.Array
+    assert is_pending(pending)
     assert sizeof(pending) == 2**24
-    assert type(pending) is af.Array
+    assert not is_pending(pending)
 
 
 def test_tokens_depend_on_values_shape_and_type():

@@ -11,12 +11,18 @@ import numpy as np
 import afarray as af
 import afarray.numpy as xp
 from afarray.core.pytree import flatten
+from afarray.core.state import Status
 
 ROOT = Path(__file__).parents[2]
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 FLOATS = ["float16", "float32", "float64"]
 COMPLEX = ["complex64", "complex128"]
 DTYPES = ["bool", *INTEGERS, *FLOATS, *COMPLEX]
+
+
+def is_pending(x):
+    """Tell whether an array waits for a deferred call."""
+    return x._state.status is Status.PENDING
 
 
 def sample(shape, dtype="float32", seed=0):

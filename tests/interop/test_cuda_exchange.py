@@ -56,7 +56,7 @@ class Interface:
 
 
 def address(x):
-    return x._data.memory.ptr
+    return x._computed().memory.ptr
 
 
 fill = af.jit(lambda value: xp.full(SIZE, value, xp.float32))

@@ -11,12 +11,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from PIL import Image
-from support import DTYPES, ROOT, run_script, sample
+from support import DTYPES, ROOT, is_pending, run_script, sample
 
 import afarray as af
 import afarray.numpy as xp
 from afarray.core.explanation import Explanation, KernelReport
-from afarray.runtime.deferred import Deferred
 
 LOWEST, MIDDLE, HIGHEST = (68, 1, 84), (35, 147, 139), (253, 231, 37)
 PLAIN_TAGS = set("div span b pre img table thead tbody tr th td details summary".split())
@@ -197,7 +196,7 @@ def test_keys_and_deferred_arrays_show_their_values():
     host = sample((1024, 1024))
     for show in (repr, words):
         x = xp.asarray(host) + 1
-        assert type(x) is Deferred
+        assert is_pending(x)
         assert show(x) == show(xp.asarray(host + 1))
 
 

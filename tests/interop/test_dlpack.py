@@ -6,7 +6,7 @@ import weakref
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_same, sample
+from support import DTYPES, assert_same, is_pending, sample
 
 import afarray as af
 import afarray.numpy as xp
@@ -153,7 +153,7 @@ def test_deferred_updates_leave_an_export_alone():
     assert places[-1] == places[-2]
     for _ in range(3):
         x = x.at[0].add(1)
-        assert type(x).__name__ == "Deferred"
+        assert is_pending(x)
         held.append(np.from_dlpack(x))
     assert [view[0] for view in held] == [41, 42, 43]
 

@@ -9,7 +9,7 @@ from support import ROOT, run_python
 
 import afarray as af
 import afarray.numpy as xp
-from afarray.core import methods
+from afarray.numpy import methods
 
 HEADER = """\
 import afarray as af

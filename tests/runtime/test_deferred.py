@@ -10,12 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import assert_same, check, run_script, sample
+from support import assert_same, check, is_pending, run_script, sample
 
 import afarray as af
 import afarray.numpy as xp
 from afarray.runtime import deferred, pending
-from afarray.runtime.deferred import Deferred
 
 SIZE = 2**22
 
@@ -37,17 +36,16 @@ def large(value=1, dtype="float32"):
 
 def test_large_calls_wait_and_small_ones_do_not(real_backend):
     y = large() * 2
-    assert (type(y), y.shape, y.dtype, y.device) == (Deferred, (SIZE,), np.float32, real_backend)
-    assert (type(xp.ones(9) * 2) is Deferred) == (os.environ.get("AF_FUSION") == "all")
+    assert (is_pending(y), y.shape, y.dtype, y.device) == (True, (SIZE,), np.float32, real_backend)
+    assert is_pending(xp.ones(9) * 2) == (os.environ.get("AF_FUSION") == "all")
     with af.fusion(False):
-        assert type(y + 1) is type(y) is af.Array
-    assert type(y + 1) is Deferred
+        assert not is_pending(y + 1) and not is_pending(y)
+    assert is_pending(y + 1)
 
 
 def test_the_environment_turns_it_off():
-    assert (
-        run_script("print(type(xp.ones(2**23) + 1) is af.Array)", AF_FUSION="0").stdout == "True\n"
-    )
+    script = "print((xp.ones(2**23) + 1)._state.status.name)"
+    assert run_script(script, AF_FUSION="0").stdout == "READY\n"
 
 
 def test_errors_are_raised_at_the_call(need):
@@ -73,7 +71,7 @@ def test_errors_are_raised_at_the_call(need):
 def test_what_evaluates(read):
     y = large() + 1
     read(y)
-    assert type(y) is af.Array
+    assert not is_pending(y)
     assert_same(y, np.full(SIZE, 2, "float32"))
 
 
@@ -85,7 +83,7 @@ def test_only_held_and_shared_values_get_buffers(real_backend, compiled):
     del shared
     assert float(first.max()) == 12
     assert [len(graph.outputs) for graph in compiled] == [4]
-    assert (type(held), type(second)) == (af.Array, Deferred)
+    assert (is_pending(held), is_pending(second)) == (False, True)
     assert float(second.min()) == 5
     assert "sqrt" not in str(compiled[1])
 
@@ -111,10 +109,10 @@ def test_a_one_off_expression_is_not_compiled_but_a_repeated_one_is(compiled, mo
 
 def test_updates_are_made_in_place_and_never_under_a_holder(real_backend, compiled):
     x = large(0, "int32")
-    address = id(x._data)
+    address = id(x._computed())
     for i in range(300):
         x = x.at[i].set(i)
-    assert id(x._data) == address
+    assert id(x._computed()) == address
     assert len(compiled) <= 3
     for hold in (lambda x: x, xp.copy, np.asarray, lambda x: x[1:], lambda x: x.reshape(2, -1)):
         holder, before = hold(x), np.array(hold(x))
@@ -159,7 +157,7 @@ def test_a_long_loop_runs_in_flat_memory(compiled):
 
 def test_pending_results_do_not_keep_all_their_operands():
     totals = [xp.sum(large(n, "int64")) for n in range(20)]
-    assert 0 < sum(type(total) is Deferred for total in totals) <= 9
+    assert 0 < sum(map(is_pending, totals)) <= 9
     assert [int(total) for total in totals] == [n * SIZE for n in range(20)]
 
 

@@ -230,18 +230,18 @@ def test_a_program_that_finds_no_room_has_not_touched_its_inputs(
     monkeypatch.setattr(driver, "allocator", scarce)
     keys = [Donation(array_type(host.shape, host.dtype))]
     plan = make_plan(program, keys, real_backend, "program", optimise=True)
-    buffer = driver.upload(host)
+    x = xp.asarray(host)
     for allocations in itertools.count():
         allowed[0] = allocations
         try:
-            results = plan.run(buffer)
+            results = plan.run(x)
             break
         except OutOfMemoryError as error:
             assert not error._overwrote
-        assert_same(driver.download(buffer, plan.types[0]), host)
+        assert_same(x, host)
     assert allocations > 1
-    assert not np.array_equal(driver.download(buffer, plan.types[0]), host)  # it works in place
-    for ours, theirs in zip(plan.finish(results), expected, strict=True):
+    assert not np.array_equal(np.asarray(x), host)  # it works in place
+    for ours, theirs in zip(results, expected, strict=True):
         assert_same(ours, theirs)
 
 

@@ -307,9 +307,9 @@ def test_tree_functions():
 def test_donation_updates_in_place_unless_the_buffer_is_shared(real_backend):
     write = af.jit(lambda x, i: x.at[i].add(1), donate_argnames="x")
     x = xp.asarray(np.zeros(5))
-    buffer = id(x._data)
+    buffer = id(x._buffer)
     y = write(x, 1)
-    assert (id(y._data), y.tolist()) == (buffer, [0, 1, 0, 0, 0])
+    assert (id(y._buffer), y.tolist()) == (buffer, [0, 1, 0, 0, 0])
     for use in (lambda: x + 1, x.tolist, lambda: write(x, 0)):
         with pytest.raises(RuntimeError, match="donated"):
             use()

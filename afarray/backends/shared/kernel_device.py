@@ -34,6 +34,7 @@ class KernelDevice(ProgramDevice):
     """It compiles each graph for its `target`, prints the kernels in its `dialect`, and links."""
 
     fuses = True
+    views_have_base = True
 
     def __init__(self, target: Target, dialect: Dialect) -> None:
         super().__init__()

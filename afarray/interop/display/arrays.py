@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from afarray.core.array import Array
-from afarray.core.value import Donated, Tracer
+from afarray.core.state import Donated
+from afarray.core.trace import Tracer
 from afarray.interop.display.heat_map import heat_map
 from afarray.interop.display.markup import card, code, tag
 from afarray.interop.display.sampling import fetch
@@ -33,9 +34,10 @@ def text(x: Array) -> str:
 def html(x: Array) -> str:
     """Return the notebook's view: what the array is and where, a heat map, and its values."""
     facts = [f"shape {x.shape}", str(x.dtype), _size(x.nbytes), f"{x.device} ({x.device.name})"]
-    if isinstance(x, Tracer):
-        return card("Traced array", facts, f"It stands for any values while {x._owner.name} runs.")
-    if isinstance(x, Donated):
+    if isinstance(state := x._state, Tracer):
+        note = f"It stands for any values while {state.trace.name} runs."
+        return card("Traced array", facts, note)
+    if isinstance(state, Donated):
         return card("Donated array", facts, "Its memory was given to a jitted function.")
     parts = [code(plain_text(x))]
     if x.size > 1:

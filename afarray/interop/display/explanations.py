@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 
 from afarray.core.explanation import Explanation
+from afarray.core.methods import attached_to
 from afarray.interop.display.markup import MUTED, card, code, tag
 
 
-def html(explanation: Explanation) -> str:
+def _html(explanation: Explanation) -> str:
     """List what is not empty, and let each kernel unfold to its source."""
     sections = explanation._sections()
     body = []
@@ -29,3 +30,8 @@ def html(explanation: Explanation) -> str:
     if absent := [f"no {title}" for title, entries in sections.items() if not entries]:
         body.append(tag("div", " · ".join(absent), style=f"margin-top:6px;{MUTED}"))
     return card("What jit makes of it", [], *body)
+
+
+@attached_to(Explanation)
+class _Display:
+    _repr_html_ = _html

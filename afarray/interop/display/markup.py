@@ -6,12 +6,13 @@ inline styles. Text takes the page's colour, which suits light and dark themes a
 
 from __future__ import annotations
 
-import html
 from collections.abc import Container, Iterable, Sequence
 
 ACCENT = "#21918c"
 MUTED = "opacity:0.7"
 _RULE = "1px solid rgba(128,128,128,0.35)"
+# Those of `html.escape`, whose module is slow to import.
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#x27;"})
 
 
 class Markup(str):
@@ -22,8 +23,8 @@ class Markup(str):
 
 def tag(name: str, *children: str, **attributes: str) -> Markup:
     """Return an element."""
-    opening = "".join(f' {key}="{html.escape(value)}"' for key, value in attributes.items())
-    inside = "".join(x if isinstance(x, Markup) else html.escape(x) for x in children)
+    opening = "".join(f' {key}="{value.translate(_ESCAPES)}"' for key, value in attributes.items())
+    inside = "".join(x if isinstance(x, Markup) else x.translate(_ESCAPES) for x in children)
     return Markup(f"<{name}{opening}>" + ("" if name == "img" else f"{inside}</{name}>"))
 
 

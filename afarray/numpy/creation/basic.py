@@ -16,7 +16,6 @@ from afarray.core.errors import AfError, ErrorCode
 from afarray.core.out_of_memory import with_retry
 from afarray.core.trace import tracing
 from afarray.core.types import Shape
-from afarray.core.value import Constant
 from afarray.dispatch.active import (
     active_device,
     as_device,
@@ -38,7 +37,13 @@ from afarray.numpy.promotion import broadcast_all, common_dtype
 from afarray.ops import elementwise, movement
 from afarray.runtime.bind import apply, broadcast, convert, move_axis, reshape
 from afarray.runtime.eager import staged
-from afarray.runtime.operands import as_operand, constant, holds_arrays, host_array
+from afarray.runtime.operands import (
+    as_operand,
+    constant,
+    first_array,
+    host_array,
+    is_constant,
+)
 from afarray.runtime.transfer import (
     borrow_array,
     from_host,
@@ -109,10 +114,10 @@ def asarray(
 
 def _asarray(a: ArrayLike, dtype: DTypeLike, copy: bool | None) -> Array:
     target = None if dtype is None else chosen_dtype(dtype)
-    if isinstance(a, Array) and not (isinstance(a, Constant) and tracing.trace is None):
+    if isinstance(a, Array) and not (is_constant(a) and tracing.trace is None):
         if (target is None or target == a.dtype) and not a.weak_type:
             if a._is_placed:
-                check_owner(a._owner, None)
+                check_owner(a.device, None)
             return copying.copy(a) if copy else a
         if copy is False:
             raise ValueError(f"converting {a.dtype} to {target} needs a copy, but copy is False")
@@ -125,7 +130,7 @@ def _asarray(a: ArrayLike, dtype: DTypeLike, copy: bool | None) -> Array:
         return _asarray(taken, dtype, copy)
     if copy is False:
         raise ValueError("host data is always copied on its way in, but copy is False")
-    if holds_arrays(a):
+    if first_array(a) is not None:
         return stack([_asarray(item, target, None) for item in a])
     host = host_array(a, target)
     return (

@@ -10,9 +10,8 @@ import numpy as np
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import INT64
-from afarray.core.trace import using_trace
+from afarray.core.trace import is_traced, using_trace
 from afarray.core.types import Shape
-from afarray.core.value import Tracer
 from afarray.numpy.arguments import DTypeLike, ShapeLike, as_shape, chosen_dtype
 from afarray.numpy.creation.basic import arange, asarray, linspace, meshgrid, zeros
 from afarray.numpy.indexing.bounds import as_signed, wrapped
@@ -89,7 +88,7 @@ def as_positions(value: ArrayLike) -> Array:
 
 def known_outside(positions: Array, low: int, high: int) -> bool:
     """Tell whether a position is not in `range(low, high)`. A traced one cannot be checked."""
-    if isinstance(positions, Tracer):
+    if is_traced(positions):
         return False
     with using_trace(None):
         return bool(_any_outside(positions, low, high))

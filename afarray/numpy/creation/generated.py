@@ -9,8 +9,7 @@ import numpy as np
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import INT64
-from afarray.core.trace import using_trace
-from afarray.core.value import Tracer
+from afarray.core.trace import is_traced, using_trace
 from afarray.numpy.arguments import DTypeLike, ShapeLike, as_axis, chosen_dtype, common_shape
 from afarray.numpy.creation.basic import arange, asarray, linspace, ones
 from afarray.numpy.creation.coordinates import indices
@@ -64,7 +63,7 @@ def geomspace(
 ) -> Array:
     """Return `num` values from `start` to `stop`, each a constant multiple of the one before."""
     for end in map(as_operand, (start, stop)):
-        if not isinstance(end, Tracer):
+        if not is_traced(end):
             with using_trace(None):
                 if equal(end, 0).any():
                     raise ValueError("Geometric sequence cannot include zero")

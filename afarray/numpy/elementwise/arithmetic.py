@@ -9,7 +9,6 @@ import numpy as np
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import DType, value_range
 from afarray.core.trace import using_trace
-from afarray.core.value import Constant
 from afarray.numpy.arguments import refuse_out
 from afarray.numpy.elementwise.logic import isnan
 from afarray.numpy.elementwise.ufunc_types import binary, has_methods
@@ -18,7 +17,7 @@ from afarray.numpy.promotion import apply_ufunc, promote, real_operand, ufunc_op
 from afarray.ops import elementwise as ops
 from afarray.runtime.bind import apply
 from afarray.runtime.eager import staged, unary
-from afarray.runtime.operands import INT64_MAX, as_operand
+from afarray.runtime.operands import INT64_MAX, as_operand, host_value, is_constant
 
 __all__ = [
     "abs",
@@ -181,7 +180,7 @@ def _has_negative(exponent: ArrayLike) -> bool:
     if type(exponent) is int:
         return exponent < 0
     known = as_operand(exponent)
-    if isinstance(known, Constant):
+    if is_constant(known):
         return bool((np.asarray(known) < 0).any())
     with using_trace(None):
         return known._is_placed and known.dtype.kind == "i" and bool((known < 0).any())
@@ -255,8 +254,8 @@ def _within(dtype: DType, bound: Array) -> Array:
     if not (bound.weak_type and bound.dtype.kind == "i" and dtype.kind in "iu"):
         return bound
     low, high = value_range(dtype)
-    if isinstance(bound, Constant):
-        return as_operand(min(max(int(bound._data), low), high))
+    if is_constant(bound):
+        return as_operand(min(max(int(host_value(bound)), low), high))
     return minimum(maximum(bound, low), min(high, INT64_MAX))
 
 

@@ -6,7 +6,6 @@ import math
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import BOOL, INT64, UINT64, value_range
-from afarray.core.value import Constant
 from afarray.numpy.arguments import common_shape, refuse_out
 from afarray.numpy.elementwise.ufunc_types import binary
 from afarray.numpy.ordering.searching import where
@@ -14,6 +13,7 @@ from afarray.numpy.promotion import apply_ufunc, broadcast_all, cast_all, promot
 from afarray.ops import elementwise as ops
 from afarray.runtime.bind import apply, convert, filled, scalar
 from afarray.runtime.eager import staged, unary
+from afarray.runtime.operands import host_value, is_constant
 
 __all__ = [
     "allclose",
@@ -38,7 +38,7 @@ __all__ = [
 
 
 def _python_integer(x: Array) -> int | None:
-    return int(x._data) if isinstance(x, Constant) and x.weak_type else None
+    return int(host_value(x)) if is_constant(x) and x.weak_type else None
 
 
 def _compare(primitive: ops.Elementwise, x1: Array, x2: Array) -> Array:

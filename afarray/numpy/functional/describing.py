@@ -13,7 +13,7 @@ from afarray.numpy.creation.basic import asarray
 from afarray.numpy.elementwise.logic import isnan
 from afarray.runtime.bind import scalar
 from afarray.runtime.eager import staged
-from afarray.runtime.operands import as_operand, holds_arrays
+from afarray.runtime.operands import as_operand, first_array
 
 __all__ = [
     "array_equal",
@@ -51,7 +51,7 @@ def isscalar(element: Any) -> bool:
 
 def iscomplexobj(x: Any) -> bool:
     """Tell whether a value has a complex dtype."""
-    return np.iscomplexobj(as_operand(x) if holds_arrays(x) else x)
+    return np.iscomplexobj(x if first_array(x) is None else as_operand(x))
 
 
 def isrealobj(x: Any) -> bool:

@@ -14,8 +14,7 @@ import numpy as np
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import BOOL, INT64, DType, as_dtype
 from afarray.core.errors import TracerError
-from afarray.core.trace import using_trace
-from afarray.core.value import Tracer
+from afarray.core.trace import is_traced, using_trace
 from afarray.numpy.arguments import (
     Axes,
     DTypeLike,
@@ -157,7 +156,7 @@ class Methods:
             raise NotImplementedError(f"reduceat is supported only for {', '.join(_SCATTERS)}")
         a, starts = as_operand(a), as_operand(indices)
         axis = as_axis(axis, a.ndim)
-        if isinstance(starts, Tracer):
+        if is_traced(starts):
             raise TracerError("reduceat does not support traced indices; use x.at[segments].add")
         if starts.ndim != 1 or (starts.size and starts.dtype.kind not in "iu"):
             raise ValueError(f"reduceat needs a vector of integers as indices, not {starts._type}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,22 +38,12 @@ def item_assignment() -> Iterator[None]:
         _permission.granted = previous
 
 
-def _is_dask_assigning() -> bool:
-    """Tell whether the statement that called `Array.__setitem__` is one of dask.array's own.
-
-    Those fill arrays that they have just made, as in `argmax`, on threads where no user can open
-    a `with` block. A user's task gets no such leave, since other tasks share its chunks.
-    """
-    return sys._getframe(3).f_globals.get("__name__", "").startswith("dask.array.")
-
-
 def set_item(x: Array, index: Any, values: ArrayLike) -> None:
-    if not _permission.granted and not _is_dask_assigning():
+    if not _permission.granted:
         raise TypeError(
             "afarray arrays are immutable; instead of `x[i] = v`, write `x = x.at[i].set(v)`, or "
             "run code that you cannot change inside `with af.item_assignment():`"
         )
     result = write(x, index, values, "set")
-    settle([x, result])
-    x.__class__ = type(result)
-    x._type, x._data, x._owner = result._type, result._data, result._owner
+    settle([result])  # while `x` holds its buffer, which another thread may be reading
+    x._become(result)

@@ -8,13 +8,13 @@ import numpy as np
 
 from afarray.core.array import Array
 from afarray.core.dtypes import INT64, UINT64
-from afarray.core.trace import using_trace
-from afarray.core.value import Constant, Tracer
+from afarray.core.trace import is_traced, using_trace
 from afarray.numpy.elementwise.arithmetic import minimum
 from afarray.numpy.manipulation.shapes import stack
 from afarray.numpy.ordering.searching import where
 from afarray.runtime.bind import convert
 from afarray.runtime.eager import staged
+from afarray.runtime.operands import host_value, is_constant
 
 MODES = (None, "promise_in_bounds", "clip", "drop", "fill")
 
@@ -30,10 +30,10 @@ def out_of_bounds(position: int, axis: int, extent: int) -> IndexError:
 
 def known_extremes(positions: Array) -> tuple[int, int] | None:
     """Wait for the lowest and highest position. Traced or empty positions give None."""
-    if isinstance(positions, Tracer) or not positions.size:
+    if is_traced(positions) or not positions.size:
         return None
-    if isinstance(positions, Constant):
-        return int(np.min(positions._data)), int(np.max(positions._data))
+    if is_constant(positions):
+        return int(np.min(host_value(positions))), int(np.max(host_value(positions)))
     with using_trace(None):
         return tuple(_extremes(positions).tolist())
 

@@ -14,12 +14,12 @@ from afarray.core.array import Array
 from afarray.core.cache import BoundedCache
 from afarray.core.dtypes import INT64
 from afarray.core.errors import TracerError
+from afarray.core.trace import check_alive, is_traced
 from afarray.core.types import Shape
-from afarray.core.value import Constant, Tracer
 from afarray.dispatch.active import check_owner
 from afarray.numpy.indexing.bounds import check_bounds, out_of_bounds
 from afarray.numpy.ordering.searching import flatnonzero
-from afarray.runtime.operands import as_operand, constant
+from afarray.runtime.operands import as_operand, constant, host_value, is_constant
 
 
 class Role(IntEnum):
@@ -205,10 +205,10 @@ def _window(entry: slice, extent: int) -> range:
 def _position(entry: Any, axis: int, extent: int, check: bool) -> tuple[Any, bool]:
     """Return the operand for an integer entry, and whether it is known to be inside the axis."""
     if type(entry) is not int:
-        if entry.ndim or isinstance(entry, Tracer) or not check:
+        if entry.ndim or is_traced(entry) or not check:
             return entry, False
         if entry._is_placed:
-            check_owner(entry._owner, None)
+            check_owner(entry.device, None)
         entry = int(entry)
     if 0 <= entry < extent:
         return entry, True
@@ -231,14 +231,14 @@ def _check_mask(mask: Array, shape: Shape, first: int) -> None:
 def _true_positions(mask: Array) -> Array:
     if not mask.size:
         return constant(np.zeros(0, INT64))
-    if isinstance(mask, Tracer):
-        mask.check_alive()
+    if is_traced(mask):
+        check_alive(mask)
         raise TracerError(
             "a traced mask selects a number of elements that is not known. Use xp.where(mask, x, "
             "y), x.at[mask].set(scalar), or xp.nonzero(mask, size=n)"
         )
-    if isinstance(mask, Constant):
-        return constant(np.flatnonzero(mask._data))
+    if is_constant(mask):
+        return constant(np.flatnonzero(host_value(mask)))
     return flatnonzero(mask)
 
 

@@ -9,7 +9,7 @@ from numpy.linalg import LinAlgError
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import INT32, INT64
-from afarray.core.value import Tracer
+from afarray.core.trace import is_traced
 from afarray.numpy.linalg.factorisations import require_convergence, unchecked_svd
 from afarray.numpy.linalg.matrices import adjoint, as_inexact, as_matrices, identities
 from afarray.numpy.linalg.norms import squared_sizes
@@ -108,7 +108,7 @@ def lstsq(
     require_convergence(a)
     x, residuals, rank, s = _lstsq(a, b, rcond)
     rows, columns = shape(a)
-    if numpy_resid and (rows <= columns or (not isinstance(rank, Tracer) and int(rank) < columns)):
+    if numpy_resid and (rows <= columns or (not is_traced(rank) and int(rank) < columns)):
         residuals = residuals[:0]
     return x, residuals, rank, s
 

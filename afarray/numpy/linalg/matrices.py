@@ -6,7 +6,7 @@ from numpy.linalg import LinAlgError
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import FLOAT16
-from afarray.core.value import Tracer
+from afarray.core.trace import is_traced
 from afarray.numpy.creation.basic import eye
 from afarray.numpy.creation.diagonals import diagonal
 from afarray.numpy.elementwise.logic import isfinite, isnan
@@ -50,7 +50,7 @@ def identities(like: Array, rows: int, columns: int) -> Array:
 
 def raise_if(failed: Array, message: str, error: type[Exception] = LinAlgError) -> None:
     """Raise if a flag is set. A traced flag has no value, and the results hold NaN or infinity."""
-    if not isinstance(failed, Tracer) and failed:
+    if not is_traced(failed) and failed:
         raise error(message)
 
 

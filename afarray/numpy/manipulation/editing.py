@@ -11,8 +11,7 @@ import numpy as np
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import BOOL
 from afarray.core.errors import TracerError
-from afarray.core.trace import using_trace
-from afarray.core.value import Tracer
+from afarray.core.trace import is_traced, using_trace
 from afarray.dispatch.active import use_backend
 from afarray.numpy.arguments import Axes, ShapeLike, as_axes, as_axis, as_shape
 from afarray.numpy.creation.basic import arange, array, asarray, ones, zeros
@@ -99,7 +98,7 @@ def delete(
     if isinstance(obj, int | np.integer):
         cut = operator.index(obj) % extent
         return concatenate([part(arr, axis, 0, cut), part(arr, axis, cut + 1, None)], axis)
-    if not isinstance(positions, Tracer):
+    if not is_traced(positions):
         with use_backend(arr.device), using_trace(None):
             kept = flatnonzero(_spared(positions, extent))
     elif positions.dtype != BOOL and (assume_unique_indices or positions.size < 2):

@@ -9,9 +9,8 @@ import numpy as np
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import INT64
 from afarray.core.errors import TracerError
-from afarray.core.trace import using_trace
+from afarray.core.trace import is_traced, using_trace
 from afarray.core.types import Shape
-from afarray.core.value import Constant, Tracer
 from afarray.numpy.arguments import Axes, ShapeLike, as_axis, as_integers, as_shape
 from afarray.numpy.creation.basic import zeros
 from afarray.numpy.indexing.bounds import wrapped
@@ -20,7 +19,7 @@ from afarray.numpy.statistics.cumulative import cumsum
 from afarray.ops import indexing
 from afarray.runtime.bind import apply, broadcast, convert, reshape, scalar
 from afarray.runtime.eager import staged
-from afarray.runtime.operands import as_operand
+from afarray.runtime.operands import as_operand, is_constant
 
 __all__ = ["repeat", "roll", "tile", "unstack"]
 
@@ -36,7 +35,7 @@ def roll(a: ArrayLike, shift: ArrayLike, axis: Axes = None) -> Array:
         raise ValueError(f"{len(shifts)} shifts cannot be broadcast with {len(axes)} axes")
     for number in range(len(axes) if len(shifts) == 1 else len(shifts)):
         amount, along = shifts[number % len(shifts)], axes[number % len(axes)]
-        if isinstance(amount, Array) and not isinstance(amount, Constant):
+        if isinstance(amount, Array) and not is_constant(amount):
             a = _roll_by_array(a, amount, along)
         else:
             a = _roll(a, -int(amount) % max(a.shape[along], 1), along)
@@ -100,9 +99,9 @@ def repeat(
 
 
 def _known_total(counts: Any) -> int:
-    if isinstance(counts, Tracer):
+    if is_traced(counts):
         raise TracerError("traced repeats give a result of unknown size; give total_repeat_length=")
-    if isinstance(counts, Constant):
+    if is_constant(counts):
         counts = np.asarray(counts)
     with using_trace(None):
         if (counts < 0).any():

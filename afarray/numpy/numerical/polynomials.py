@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.value import Tracer
+from afarray.core.trace import is_traced
 from afarray.numpy import linalg
 from afarray.numpy.arguments import chosen_dtype
 from afarray.numpy.creation.basic import arange, array, asarray, eye, ones, zeros
@@ -58,7 +58,7 @@ def _extended(p: Array, before: int = 0, after: int = 0) -> Array:
 
 def _trimmed(p: Array, trim: bool | None, negligible: float = 0) -> Array:
     """Drop leading zeros, but not the last coefficient. By default, only if `p` is not traced."""
-    if trim is False or (trim is None and isinstance(p, Tracer)):
+    if trim is False or (trim is None and is_traced(p)):
         return p
     matters = ~(abs(p) <= negligible) | (arange(p.size) == p.size - 1)
     return p[int(matters.argmax()) :]
@@ -158,7 +158,7 @@ def poly(seq_of_zeros: ArrayLike) -> Array:
     if not found.size:
         return ones(())
     result = _from_roots(found)
-    if found.dtype.kind != "c" or isinstance(result, Tracer):
+    if found.dtype.kind != "c" or is_traced(result):
         return result
     return result.real if (sort(found) == sort(found.conj())).all() else result
 

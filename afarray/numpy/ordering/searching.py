@@ -9,15 +9,14 @@ import numpy as np
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import BOOL, INT64
 from afarray.core.errors import TracerError
-from afarray.core.trace import using_trace
-from afarray.core.value import Constant, Tracer
+from afarray.core.trace import check_alive, is_traced, using_trace
 from afarray.numpy.arguments import Axes, as_axis, as_shape, refuse_out
 from afarray.numpy.manipulation.shapes import stack
 from afarray.numpy.promotion import broadcast_all, promote
 from afarray.ops import elementwise, indexing, movement, reductions
 from afarray.runtime.bind import apply, broadcast, convert, filled, reshape
 from afarray.runtime.eager import staged
-from afarray.runtime.operands import as_operand
+from afarray.runtime.operands import as_operand, host_value, is_constant
 
 __all__ = ["argmax", "argmin", "argwhere", "count_nonzero", "flatnonzero", "nonzero", "where"]
 
@@ -64,10 +63,10 @@ def result_size(a: ArrayLike, size: int | None, name: str) -> int:
     if size is not None:
         return as_shape((size,))[0]
     a = as_operand(a)
-    if isinstance(a, Constant):
-        return int(np.count_nonzero(a._data))
-    if isinstance(a, Tracer):
-        a.check_alive()
+    if is_constant(a):
+        return int(np.count_nonzero(host_value(a)))
+    if is_traced(a):
+        check_alive(a)
         raise TracerError(
             f"the size of the result of {name} depends on traced values. Give it a fixed size=, "
             "to which the result is cut or padded with fill_value"

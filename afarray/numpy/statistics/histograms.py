@@ -10,8 +10,7 @@ from typing import Any
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import INT64, DType
 from afarray.core.errors import TracerError
-from afarray.core.trace import using_trace
-from afarray.core.value import Tracer
+from afarray.core.trace import is_traced, using_trace
 from afarray.numpy.arguments import chosen_dtype
 from afarray.numpy.creation.basic import arange, asarray
 from afarray.numpy.elementwise.arithmetic import maximum, minimum
@@ -55,7 +54,7 @@ def bincount(
     if known_anywhere(lambda x: x < 0, x):
         raise ValueError("bincount cannot count negative numbers")
     if length is None:
-        if isinstance(x, Tracer):
+        if is_traced(x):
             raise TracerError("the length of a bincount depends on traced values; pass length=")
         with using_trace(None):
             length = int(x.max()) + 1 if x.size else 0

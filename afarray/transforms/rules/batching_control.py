@@ -11,7 +11,7 @@ from afarray.core.array import Array
 from afarray.core.graph import Graph
 from afarray.core.primitive import Primitive
 from afarray.ops import control
-from afarray.runtime.bind import bind, evaluate, move_axis
+from afarray.runtime.bind import bind, call_custom, evaluate, move_axis
 from afarray.runtime.staging import Staged
 from afarray.transforms.common import (
     derived,
@@ -166,7 +166,7 @@ def _all_branches(branches: Sequence[Graph], index: Array, *operands: Array) -> 
 
 @BATCH_RULES.define(control.custom)
 def _custom(
-    trace: BatchTrace, operands: Operands, batched: Flags, *, function: Any, rule: Any, **_: Any
+    trace: BatchTrace, operands: Operands, batched: Flags, *, rule: Any, **call: Any
 ) -> Any:
     """The function and its rule must agree on which results are batched.
 
@@ -184,7 +184,7 @@ def _custom(
         return _batched_where(trace, expected, results, flags)
 
     def batched_function(*values: Array) -> list[Array]:
-        return agreed(*trace.run(function, values, batched))
+        return agreed(*trace.run(functools.partial(call_custom, call), values, batched))
 
     def batched_rule(primals: Operands, tangents: Sequence[Array | None]) -> Any:
         varied, count = presence(tangents), len(primals)
