@@ -66,7 +66,7 @@ class Array(Methods):
                 self._state = storage
             return storage
 
-    def _share(self, other: Array) -> State:
+    def _share(self, other: Array | np.ndarray) -> State:
         """Return the state for another array, which uses or will use the same memory."""
         state = self._state
         if isinstance(state, Held):
@@ -148,8 +148,7 @@ class Array(Methods):
         ):
             return host.view()
         # NumPy would base views of `host.view()` on `host`, and so let the holder end too soon.
-        lent = np.asarray(host.data)
-        self._own_storage().hold(lent)
+        self._share(lent := np.asarray(host.data))
         return lent
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -159,7 +158,7 @@ class Array(Methods):
         if copy or (dtype is not None and dtype != host.dtype):
             return np.array(host, dtype=dtype, copy=copy)
         host = self._lend(host)
-        host.flags.writeable = False
+        host.setflags(write=False)
         return host
 
     def to_numpy(self) -> np.ndarray:
@@ -176,14 +175,14 @@ class Array(Methods):
         return np.ascontiguousarray(self._to_host()).tobytes(order)
 
     def _to_decision(self) -> Any:
-        other = None if self._state.status is READY else self._state.deciding_value()
+        other = self._state.deciding_value()
         return self._to_host() if other is None else other
 
     def __bool__(self) -> bool:
-        return bool(self._to_decision())
+        return bool(self._to_host() if self._state.ready_on else self._to_decision())
 
     def __int__(self) -> int:
-        return int(self._to_decision())
+        return int(self._to_host() if self._state.ready_on else self._to_decision())
 
     def __float__(self) -> float:
         return float(self._to_host())
@@ -216,17 +215,16 @@ def from_buffers(
 ) -> list[Array]:
     """Return the results of a call that `read` some arrays. Views hold their storage."""
     storage, traceable = unshared(device), device._driver.views_have_base
-    results = [Array._make(t, storage, x) for t, x in zip(types, buffers, strict=True)]
-    first = {id(_memory(x._buffer)): x for x in read}
-    for result in results:
-        memory = _memory(result._buffer)
-        if traceable or (isinstance(memory, np.ndarray | np.generic) and memory.flags.owndata):
-            if (earlier := first.setdefault(id(memory), result)) is not result:
-                result._state = earlier._share(result)
-        elif len(results) + len(read) > 1:  # nothing tells which of them share memory
-            for x in (*results, *read):
-                x._own_storage().pinned = True
-            break
+    first, results = {}, []
+    for x in read:
+        first[id(_memory(x._buffer))] = x
+    for type_, buffer in zip(types, buffers, strict=True):
+        results.append(result := Array._make(type_, storage, buffer))
+        if (earlier := first.setdefault(id(_memory(buffer)), result)) is not result:
+            result._state = earlier._share(result)
+    if not (traceable or len(results) + len(read) == 1 or all(map(_is_numpys, buffers))):
+        for x in (*results, *read):  # nothing tells which of them share memory
+            x._own_storage().pinned = True
     return results
 
 
@@ -243,3 +241,7 @@ def _memory(buffer: Buffer) -> object:
     while (base := getattr(buffer, "base", None)) is not None:
         buffer = base
     return buffer
+
+
+def _is_numpys(buffer: Buffer) -> bool:
+    return isinstance(memory := _memory(buffer), np.ndarray | np.generic) and memory.flags.owndata

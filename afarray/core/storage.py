@@ -70,7 +70,7 @@ class Storage(Held):
 
     def can_overwrite(self, buffer: Buffer, users: Container[int]) -> bool:
         """Tell whether nothing would see a write to a buffer but the holders with these ids."""
-        shared = self.is_held(users) or self.pinned
+        shared = self.holders and (self.pinned or self.is_held(users))
         return not shared and self.device._driver.can_overwrite(buffer)
 
 

@@ -15,7 +15,7 @@ from afarray.core.quiet import quiet
 from afarray.core.trace import tracing
 from afarray.core.types import Shape, array_type
 from afarray.ops import control, elementwise, movement
-from afarray.runtime.lookup import Callee
+from afarray.runtime.lookup import MISS, Callee, run_cached
 from afarray.runtime.operands import Constant, host_value
 
 
@@ -28,12 +28,11 @@ def bind(
         return trace.process(primitive, operands, params)
     if primitive is control.custom:
         return call_custom(params, *operands)
-    return Callee(
-        (primitive, *params.items()),
-        lambda *tracers: list(bind(primitive, tracers, params)),
-        primitive.name,
-        optimise=primitive is control.call,
-    ).run(operands)
+    key = (primitive, *params.items())
+    if (results := run_cached(key, operands)) is not MISS:
+        return results
+    name, optimise = primitive.name, primitive is control.call
+    return Callee(key, lambda *xs: list(bind(primitive, xs, params)), name, optimise).run(operands)
 
 
 def call_custom(params: Mapping[str, Any], *operands: Array) -> list[Array]:

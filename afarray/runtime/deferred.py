@@ -5,10 +5,10 @@ from __future__ import annotations
 import operator
 import os
 import threading
-import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
+from weakref import ref
 
 from afarray.core import storage
 from afarray.core.array import Array
@@ -63,13 +63,13 @@ class Backlog:
         self._evaluator = Evaluator(device)
         self._serial = 0
         # These two may also list what has been computed or let go since.
-        self._results: list[weakref.ref[Result]] = []
+        self._results: list[ref[Result]] = []
         self._retained: dict[int, int] = {}  # bytes by buffer
         self._total = self._largest = 0
         self._cut_before: Plan | None = None
 
     def record(self, plan: Plan, values: Sequence[Any]) -> Any:
-        arrays, scalars = plan.arguments(*values)
+        arrays, scalars = plan.arguments(values)
         with self._lock:
             if self._total > _RETAINED_BYTES or len(self._results) > 2 * _MAX_PENDING:
                 self._enforce_limits()
@@ -97,8 +97,8 @@ class Backlog:
                 result.plan, result.operands, result.scalars = plan, operands, scalars
                 result.serial, result.depth, result.siblings = self._serial, depth + 1, ()
                 array._type, array._buffer, array._state = type_, None, result
-                result.holders = [weakref.ref(array)]
-                reader: weakref.ref[Any] = weakref.ref(result)
+                result.holders = [ref(array)]
+                reader: ref[Any] = ref(result)
                 self._results.append(reader)
                 for x in operands:
                     if type(x) is _Deferred:
@@ -106,7 +106,7 @@ class Backlog:
                 if plan.only_type:
                     return array
                 made[result] = array
-            siblings = [weakref.ref(result) for result in made]
+            siblings = [ref(result) for result in made]
             for sibling in made:
                 sibling.siblings = siblings
             return plan.structure.unflatten(list(made.values()))
@@ -134,7 +134,7 @@ class Backlog:
         """List the results that an Array waits for."""
         alive = filter(None, map(operator.call, self._results))
         waiting = [x for x in alive if x.array is None and x.arrays()]
-        self._results = list(map(weakref.ref, waiting))
+        self._results = list(map(ref, waiting))
         return waiting
 
     def _recount(self) -> None:
@@ -183,7 +183,7 @@ def pending_among(values: Iterable[Any]) -> list[Result]:
 def settle(values: Iterable[Any]) -> None:
     """Compute the pending arrays among `values`, all of one device's together."""
     pending = pending_among(values)
-    for device in dict.fromkeys(x.device for x in pending):
+    for device in {x.device: None for x in pending}:
         backlog(device).settle([x for x in pending if x.device is device])
 
 

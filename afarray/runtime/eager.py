@@ -26,13 +26,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def run_staged(key: tuple[Any, ...], operands: Sequence[Any]) -> Any:
     """Call a function, which `key` begins with, on the rest of `key` and the operands as Arrays."""
-    if tracing.trace is None and (result := run_cached(key, operands)) is not MISS:
-        return result
-    return _run_any(key, operands, None, True)
+    result = run_cached(key, operands) if tracing.trace is None else MISS
+    return _run_any(key, operands) if result is MISS else result
 
 
 def _run_any(
-    key: tuple[Any, ...], operands: Sequence[Any], staged_call: Any, keep_weak: bool
+    key: tuple[Any, ...], operands: Sequence[Any], staged_call: Any = None, keep_weak: bool = True
 ) -> Any:
     """`staged` passes its form and arguments too, since its key only stands for them."""
 
@@ -133,7 +132,6 @@ def _strong(x: Array) -> Array:
 
 def unary(body: Function) -> Function:
     """`staged` for a function of one possibly weak operand `x`. It unrolls `run_cached`."""
-    key = (body,)
 
     @functools.wraps(body)
     def call(x: Any, /) -> Any:
@@ -142,7 +140,7 @@ def unary(body: Function) -> Function:
             plan = device._plans.get((device, body, x._type))
             if plan is not None and not plan.large:
                 return plan.run(x)
-        return run_staged(key, (x,))
+        return run_staged((body,), (x,))
 
     return cast(Function, call)
 
@@ -164,6 +162,8 @@ def binary(body: Function, known: Any = object) -> Function:
                 plan = None
             if plan is not None and not plan.large:
                 return plan.run(x1, x2)
-        return run_staged(key, (x1, x2)) if isinstance(x2, known) else NotImplemented
+        if tracing.trace is None and (result := run_cached(key, (x1, x2))) is not MISS:
+            return result
+        return _run_any(key, (x1, x2)) if isinstance(x2, known) else NotImplemented
 
     return cast(Function, call)

@@ -30,11 +30,9 @@ def run_cached(
     for x in operands:
         kind = type(x)
         if kind is Array:
-            state = x._state
-            if state.ready_on is not device:
-                if state.status is not PENDING or state.device is not device:
+            if (state := x._state).ready_on is not device:
+                if not (waits := state.status is PENDING and state.device is device):
                     return MISS
-                waits = True
             whole_key.append(x._type)
         elif kind is float or (kind is int and INT64_MIN <= x <= INT64_MAX):
             whole_key.append(kind)

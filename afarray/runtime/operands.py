@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,11 +56,11 @@ def is_constant(x: object) -> bool:
     return host_value(x) is not None
 
 
-@dataclass(frozen=True)
-class Donation:
+class Donation(NamedTuple):
     """The key of an array whose buffer a plan may overwrite."""
 
     type: ArrayType
+    donated: bool = True  # or it would equal a HostScalar
 
 
 class HostScalar(NamedTuple):
@@ -150,8 +149,7 @@ def inspect_operands(values: Sequence[Any]) -> tuple[Device, list[Hashable], lis
             operands.append(value)
             continue
         x = constant(host_array(value)) if kind is np.ndarray else as_operand(value)
-        state, on_host = x._state, False
-        if isinstance(state, Held):
+        if isinstance(state := x._state, Held):
             if state.device is not device:
                 device = check_owner(state.device, device)
         elif isinstance(state, Tracer):
@@ -159,8 +157,7 @@ def inspect_operands(values: Sequence[Any]) -> tuple[Device, list[Hashable], lis
             raise TracerError(f"a traced {x._type} cannot be used in a call that runs at once")
         elif x.ndim:
             uploads.append(len(operands))
-        else:
-            on_host = True
+        on_host = type(state) is Constant and not x.ndim
         keys.append(HostScalar(x._type) if on_host else x._type)
         operands.append(host_value(x) if on_host else x)
     device = device or active_device()

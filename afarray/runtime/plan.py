@@ -23,7 +23,7 @@ from afarray.core.storage import unshared
 from afarray.dispatch.active import check_owner
 from afarray.ops import fft, indexing, linalg, movement, sorting
 from afarray.ops.control import LOOPS_AND_BRANCHES
-from afarray.ops.elementwise import convert
+from afarray.ops.elementwise import ELEMENTWISE, convert
 from afarray.ops.plain import plain_graph
 from afarray.runtime.operands import Constant, HugeInteger, from_host, input_for
 from afarray.runtime.staging import stage
@@ -73,14 +73,15 @@ class Plan:
             array._state.compute()
         self.run = self._write_run()
 
-    def _inputs(self, script: Script) -> list[tuple[str, Variable]]:
-        """Name the Array or scalar for each input of the graph, in a script of the operands."""
-        names = [*(_routed(script, x) for x in self._routes), *map(script.constant, self._captured)]
+    def _inputs(self, script: Script, operands: list[str]) -> list[tuple[str, Variable]]:
+        """Name the Array or scalar for each input of the graph, given the operands' names."""
+        names = [_routed(script, operands[x.position], x.dtype) for x in self._routes]
+        names += map(script.constant, self._captured)
         return list(zip(names, self.graph.inputs, strict=True))
 
     def _write_run(self) -> Callable[..., Any]:
         script = Script(self._operand_count)
-        inputs = self._inputs(script)
+        inputs = self._inputs(script, script.parameters)
         arguments = [name if x.on_host else f"{name}._buffer" for name, x in inputs]
         buffers = script.call_many(len(self.types), self.execute, *arguments)
         read = [name for name, x in inputs if not (x.on_host or x.donated)]
@@ -90,7 +91,7 @@ class Plan:
         (buffer,), x = buffers, script.call(object.__new__, script.constant(Array))
         type_, state = script.constant(self.only_type), script.constant(unshared(self.device))
         script.add(f"{x}._type, {x}._buffer, {x}._state = {type_}, {buffer}, {state}")
-        if read:
+        if read and not _combines_two(self.graph):
             new = "".join(f" and {buffer} is not {name}._buffer" for name in read)
             script.add(f"if (base := getattr({buffer}, 'base', None)) is None{new}: pass")
             script.add(f"elif base is {read[0]}._buffer: {x}._state = {read[0]}._share({x})")
@@ -103,8 +104,8 @@ class Plan:
     @lazy
     def arguments(self) -> Executable:
         """A function from the operands to the Arrays and the scalars that the graph reads."""
-        script = Script(self._operand_count)
-        inputs = self._inputs(script)
+        script = Script(1)
+        inputs = self._inputs(script, [f"p0[{n}]" for n in range(self._operand_count)])
         arrays = "".join(f"{name}, " for name, x in inputs if not x.on_host)
         scalars = "".join(f"{name}, " for name, x in inputs if x.on_host)
         return script.finish([f"({arrays})", f"({scalars})"])
@@ -184,14 +185,20 @@ def _is_large(graph: Graph, device: Device) -> bool:
     )
 
 
-def _routed(script: Script, route: Route) -> str:
-    operand = script.parameters[route.position]
-    if route.dtype is None:
+def _combines_two(graph: Graph) -> bool:
+    """Tell whether a result is one function of two inputs' elements, and so a view of neither."""
+    work = [x for x in graph.nodes if x.primitive not in (movement.broadcast, movement.reshape)]
+    is_binary = len(work) == 1 and len(work[0].inputs) == len(graph.inputs) == 2
+    return is_binary and work[0].primitive.name in (*ELEMENTWISE, "matmul")
+
+
+def _routed(script: Script, operand: str, dtype: DType | None) -> str:
+    if dtype is None:
         return operand
-    if route.dtype == INT64:  # offsets, mostly, and the same few
+    if dtype == INT64:  # offsets, mostly, and the same few
         return script.call(_int64, operand)
     # NumPy's own constructor refuses a Python integer that the dtype cannot hold.
-    return script.call(*script.quietly(route.dtype.type, operand))
+    return script.call(*script.quietly(dtype.type, operand))
 
 
 @functools.lru_cache(maxsize=256)

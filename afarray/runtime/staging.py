@@ -49,9 +49,8 @@ class GraphTrace(Trace):
     def __init__(self, name: str, device: Device) -> None:
         super().__init__(name, device)
         self.builder = GraphBuilder()
-        self._captured: dict[tuple[int, ArrayType], tuple[Array, Variable]] = {}
-        # What the keys are the addresses of. An array drops its pending call once that has run.
-        self._identities: list[object] = []
+        # Each entry keeps what its key is the address of, which an array drops when it is computed.
+        self._captured: dict[tuple[int, ArrayType], tuple[Array, Variable, object]] = {}
 
     def tracer(self, atom: Atom) -> Array:
         return Array._make(atom.type, GraphTracer(self, atom))
@@ -67,8 +66,7 @@ class GraphTrace(Trace):
             return Literal(state.value, value.dtype, value.weak_type)
         key = (id(identity := value._peek()), value._type)
         if key not in self._captured:
-            self._identities.append(identity)
-            self._captured[key] = (copy.copy(value), Variable(value._type))
+            self._captured[key] = (copy.copy(value), Variable(value._type), identity)
         return self._captured[key][1]
 
     def process(
@@ -100,8 +98,8 @@ class GraphTrace(Trace):
         leaves, structure = flatten(result)
         outputs = [self.atom(as_operand(leaf)) for leaf in leaves]
         hidden = self._captured.values()
-        graph = self.builder.finish([*inputs, *(variable for _, variable in hidden)], outputs)
-        return Staged(graph, tuple(array for array, _ in hidden), structure)
+        graph = self.builder.finish([*inputs, *(variable for _, variable, _ in hidden)], outputs)
+        return Staged(graph, tuple(array for array, *_ in hidden), structure)
 
 
 @opens_trace

@@ -7,8 +7,7 @@ import functools
 import inspect
 import operator
 import types
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypedDict, Unpack, overload
 
 from afarray.core.array import Array
@@ -88,7 +87,8 @@ class Jitted(Wrapper):
         if not kwargs and (result := run_cached(_PLAIN, args, self._plans)) is not MISS:
             return result
         split = self._split(args, kwargs)
-        settle(split.leaves)
+        if (result := run_cached(split.key, split.leaves, self._plans)) is not MISS:
+            return result
         return self._callee(split).run(split.leaves)
 
     def _callee(self, split: _Call) -> Callee:
@@ -103,25 +103,23 @@ class Jitted(Wrapper):
             **kwargs,
         }
         given = flatten([arguments.get(place) for place in self._donated])[0]
-        donors = {id(x): x for x in given if type(x) is Array and x._is_placed}
         device, keys, operands = inspect_operands(split.leaves)
-        mentions = Counter(map(id, split.leaves))
-
-        def with_donations() -> list[Hashable]:
-            """A buffer that anything else holds, or that is passed twice, is copied as usual."""
-            return [
-                Donation(x._type)
-                if id(x) in donors and mentions[id(x)] == 1 and x._can_overwrite([x])
-                else key
-                for x, key in zip(split.leaves, keys, strict=True)
-            ]
-
-        callee = self._callee(split)
-        plan = callee.plan(device, before := with_donations())
-        if (after := with_donations()) != before:  # tracing captured one
-            plan = callee.plan(device, after)
-        # The plan reads copies, so that the donors are gone before their buffers change.
-        operands = [copy.copy(x) if id(x) in donors else x for x in operands]
+        donors = {id(x): x for x in given if type(x) is Array and x._is_placed}
+        last = {id(x): position for position, x in enumerate(operands)}
+        # The plan reads stand-ins, so that the donors can be gone before their buffers change. A
+        # buffer that anything else holds, such as a second stand-in, is copied as usual.
+        for position, x in enumerate(operands):
+            if id(x) not in donors:
+                continue
+            if last[id(x)] == position and x._can_overwrite([x]):
+                keys[position] = Donation(x._type)
+                operands[position] = Array._make(x._type, x._state, x._buffer)
+            else:
+                operands[position] = copy.copy(x)
+        plan = self._callee(split).plan(device, keys)
+        for key, x in zip(keys, split.leaves, strict=True):
+            if type(key) is Donation and not x._can_overwrite([x]):
+                return self._call_donating(args, kwargs)  # tracing captured it
         for x in donors.values():
             x._state, x._buffer = Donated(device), None
         return plan.run(*operands)

@@ -9,7 +9,6 @@ import numpy as np
 from afarray.core.array import Array
 from afarray.core.state import Donated
 from afarray.core.trace import Tracer
-from afarray.interop.display.heat_map import heat_map
 from afarray.interop.display.markup import card, code, tag
 from afarray.interop.display.sampling import fetch
 
@@ -41,6 +40,8 @@ def html(x: Array) -> str:
         return card("Donated array", facts, "Its memory was given to a jitted function.")
     parts = [code(plain_text(x))]
     if x.size > 1:
+        from afarray.interop.display.heat_map import heat_map  # slow, and only notebooks need it
+
         parts.insert(0, tag("div", heat_map(x), style="margin:8px 16px 0 0"))
     beside = "display:inline-block;vertical-align:top;max-width:100%"
     return card("Array", facts, *(tag("div", part, style=beside) for part in parts))

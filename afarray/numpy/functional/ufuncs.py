@@ -70,7 +70,7 @@ class ufunc(Protocol):
 def equip(functions: Iterable[tuple[str, Any]]) -> None:
     """Give each function that has the name of one of NumPy's ufuncs its attributes."""
     for name, function in functions:
-        model = getattr(np, name, None)
+        model = vars(np).get(name)  # `getattr` would import np.fft
         if isinstance(model, np.ufunc) and model.signature is None:
             for attribute in ("nin", "nout", "nargs", "identity"):
                 setattr(function, attribute, getattr(model, attribute))
