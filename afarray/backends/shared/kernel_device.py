@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import threading
 from collections.abc import Sequence
-from concurrent import futures
 from contextlib import suppress
 
 from afarray.backends.shared.linker import link
@@ -74,11 +74,30 @@ class KernelDevice(ProgramDevice):
         sources = {kernel.source for kernel in kernels.values()}
         missing = [source for source in sources if self._loaded.get(source) is None]
         if len(missing) > 1:
-            # Threads cannot start once the main one has ended; then linking builds one by one.
-            workers = min(len(missing), os.cpu_count() or 1)
-            with suppress(RuntimeError), futures.ThreadPoolExecutor(workers) as builders:
-                list(builders.map(self.load, missing))
+            self._load_in_parallel(missing)
         return link(self, program, kernels, outermost=True)
+
+    def _load_in_parallel(self, sources: list[str]) -> None:
+        """Build ahead of linking, which builds whatever is left and so raises any error.
+
+        It uses no `ThreadPoolExecutor`: a child that is forked while that is imported hangs.
+        """
+
+        def work() -> None:
+            with suppress(Exception):
+                while sources:
+                    self.load(sources.pop())
+
+        count = min(len(sources), os.cpu_count() or 1)
+        builders = [threading.Thread(target=work) for _ in range(count)]
+        try:
+            with suppress(RuntimeError):  # threads cannot start once the main one has ended
+                for builder in builders:
+                    builder.start()
+                for builder in builders:
+                    builder.join()
+        finally:
+            sources.clear()  # so that Ctrl-C starts no further build
 
 
 def _types(buffers: Sequence[Buffer]) -> tuple[ArrayType, ...]:
