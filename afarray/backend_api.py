@@ -14,11 +14,12 @@ from afarray.backends.shared.pool import Block, Pool
 from afarray.backends.shared.queue_device import QueueDevice
 from afarray.backends.shared.sort_key import sort_key_arguments
 from afarray.backends.shared.sources import load_dialect
-from afarray.compiler.program import Buffer, Kernel, LibraryCall, Nested, Program, View
+from afarray.compiler.cost import SERIAL_SCAN, SUM_BLOCK
+from afarray.compiler.fusion.views import batch_stride
 from afarray.compiler.render.dialect import Helpers
-from afarray.compiler.render.writer import RenderedKernel
-from afarray.compiler.target import SERIAL_SCAN, SUM_BLOCK, Target
-from afarray.compiler.views import batch_stride
+from afarray.compiler.render.kernels import RenderedKernel
+from afarray.compiler.stages.program import Buffer, Kernel, LibraryCall, Nested, Program, View
+from afarray.compiler.target import Target
 from afarray.core import out_of_memory
 from afarray.core.backend import Backend
 from afarray.core.cache import BoundedCache, lazy

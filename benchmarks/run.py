@@ -1,8 +1,9 @@
 """Times programs on every backend and peer that is present, and checks each result.
 
-    python -m benchmarks.run                           every section but short-axis
+    python -m benchmarks.run                           all but short-axis and schedules
     python -m benchmarks.run sweep/ move/ running/     some families; or cases, such as softmax
     python -m benchmarks.run --sections short-axis --every 8
+    python -m benchmarks.run --sections schedules -- sweep/
     python -m benchmarks.run --against ../release      this checkout beside another
 
 A GPU gets the `gpu` sizes and a processor the `cpu` sizes. Inputs are on the device beforehand,
@@ -17,12 +18,21 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import chart, comparison, growth, overheads, short_axis, undecorated, versions
+from benchmarks import (
+    chart,
+    comparison,
+    growth,
+    overheads,
+    schedules,
+    short_axis,
+    undecorated,
+    versions,
+)
 from benchmarks.cases import CASES, SETS, Cases, matching
 from benchmarks.runners import Runner, backends, peers
 
 TITLES = {"workloads": "Workloads", "programs": "Other programs", "wide": "The wide set"}
-SECTIONS = (*SETS, "small", "scripts", "short-axis")
+SECTIONS = (*SETS, "small", "scripts", "short-axis", "schedules")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -45,7 +55,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"{options.against} is not a checkout of afarray")
     if not (0 < options.lengths[0] < options.lengths[1] and options.every > 0):
         parser.error("--lengths needs a first and a greater last length, and all must be positive")
-    everything = ["workloads", "programs", "small"] if options.against else SECTIONS[:-1]
+    everything = ["workloads", "programs", "small"] if options.against else SECTIONS[:-2]
     options.sections = options.sections or (list(SETS) if options.cases else everything)
     options.cases = [name for pattern in options.cases or [""] for name in matching(pattern)]
     return options
@@ -98,6 +108,9 @@ def report(ours: list[Runner], options: argparse.Namespace) -> Iterator[str]:
         lengths = short_axis.thinned(*options.lengths, options.every)
         for runner in ours:
             yield from short_axis.report(runner, swept, lengths)
+    if "schedules" in options.sections:
+        for runner in ours:
+            yield from schedules.report(runner, {name: CASES[name] for name in options.cases})
 
 
 def main() -> int:

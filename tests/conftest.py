@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import verifying
 
 import afarray as af
 
@@ -31,6 +32,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    verifying.install()
     if hasattr(config, "cache"):
         os.environ.setdefault("AF_CACHE_DIR", str(config.cache.mkdir("afarray")))
 

@@ -1,32 +1,90 @@
-"""The compiler's passes, in order."""
+"""The compiler's passes, in order. Each takes a form and returns one, and runs once.
+
+    graph --> graph --> stages (a program of kernels) --> statements (a routine each) --> text
+
+An observer is shown each pass's result. `explain` dumps them, and the tests verify them.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
-from afarray.compiler.buffers import BufferPlan
-from afarray.compiler.choices import Choices
-from afarray.compiler.decompose import Decomposer
-from afarray.compiler.fuse import Fusion
-from afarray.compiler.loops import tidy_loops
-from afarray.compiler.program import Program
+from afarray.compiler.cost import CostModel
+from afarray.compiler.fusion.buffers import plan_buffers
+from afarray.compiler.fusion.walk import fuse
+from afarray.compiler.graphs.alternate import alternate
+from afarray.compiler.graphs.analysis import at_every_depth
+from afarray.compiler.graphs.decompose import decompose
+from afarray.compiler.graphs.loops import tidy_loops
+from afarray.compiler.schedule.jam import jam
+from afarray.compiler.schedule.loops import block_sums, finish_loops
+from afarray.compiler.schedule.phases import keep_rows
+from afarray.compiler.schedule.points import distribute
+from afarray.compiler.schedule.prefetch import prefetch
+from afarray.compiler.schedule.profile import Profile
+from afarray.compiler.schedule.proposals import proposals
+from afarray.compiler.schedule.rows import share_rows
+from afarray.compiler.schedule.scans import share_scans
+from afarray.compiler.schedule.tiles import privatise, stage
+from afarray.compiler.schedule.timing import cycles
+from afarray.compiler.schedule.value import Schedule
+from afarray.compiler.stages.program import Kernel, Program
+from afarray.compiler.statements.form import Routine
+from afarray.compiler.statements.nest import nest
 from afarray.compiler.target import Target
-from afarray.core.graph import Graph, Variable, replay
+from afarray.core.graph import Graph
+
+Form: TypeAlias = Graph | Program | Routine
+Observer: TypeAlias = Callable[[str, Form], object]
 
 
-def compile_graph(graph: Graph, target: Target) -> Program:
-    """Return the steps that compute a graph. `compiler.render` prints the kernels among them."""
+def unobserved(name: str, form: Form) -> None:
+    return
 
-    def compile_for(graph: Graph, inputs: Sequence[Variable], own_outputs: bool) -> Program:
-        decomposer = Decomposer(target)
-        graph = decomposer.finish(inputs, replay(tidy_loops(graph), inputs, decomposer.add))
-        fusion = Fusion(graph, Choices(target, decomposer.estimates))
-        plan = BufferPlan(
-            fusion.steps(), fusion.inputs, fusion.outputs, fusion.lowering, target, compile_for
-        )
-        if own_outputs:
-            plan.own_outputs()
-        plan.program.refusals = fusion.refusals[::-1]
-        return plan.program
 
-    return compile_for(graph, graph.inputs, own_outputs=False)
+def compile_graph(graph: Graph, target: Target, observe: Observer = unobserved) -> Program:
+    """Return the steps that compute a graph."""
+    model = CostModel(target)
+    passes: dict[str, Callable[[Graph], Graph]] = {
+        "tidy_loops": tidy_loops,
+        "alternate": alternate,
+        "decompose": partial(decompose, model=model),
+    }
+    for name, change in passes.items():
+        observe(name, graph := at_every_depth(change, graph))
+    observe("fuse", program := fuse(graph, model))
+    observe("plan_buffers", program := plan_buffers(program, model))
+    return program
+
+
+def choose(profile: Profile, target: Target) -> Schedule:
+    schedules, model = list(proposals(profile, target)), CostModel(target)
+    return (
+        min(schedules, key=lambda x: cycles(profile, x, model)) if schedules[1:] else schedules[0]
+    )
+
+
+def schedule_kernel(
+    kernel: Kernel, target: Target, observe: Observer = unobserved
+) -> tuple[Schedule, Routine]:
+    """Return the quickest legal schedule, by the cost model, and the statements that follow it."""
+    observe("nest", routine := nest(kernel, target))
+    profile = Profile(routine, target)
+    schedule = choose(profile, target)
+    passes: dict[str, Callable[[Routine, Schedule, Target], Routine]] = {
+        "keep_rows": keep_rows,
+        "privatise": privatise,
+        "distribute": distribute,
+        "share_scans": share_scans,
+        "share_rows": share_rows,
+        "prefetch": partial(prefetch, profile=profile),
+        "block_sums": block_sums,
+        "stage": partial(stage, profile=profile),
+        "jam": jam,
+        "finish_loops": finish_loops,
+    }
+    for name, change in passes.items():
+        observe(name, routine := change(routine, schedule, target))
+    return schedule, routine

@@ -19,7 +19,7 @@ class KernelReport:
 
 @dataclass(frozen=True)
 class Explanation:
-    """What `jit` makes of a function. Printing it gives everything but the kernels' source."""
+    """What `jit` makes of a function. Printing it gives all but the sources and `dumps`."""
 
     kernels: tuple[KernelReport, ...] = ()
     library_calls: tuple[str, ...] = ()
@@ -27,6 +27,7 @@ class Explanation:
     host_work: tuple[str, ...] = ()  # operations that leave the device
     buffers: tuple[ArrayType, ...] = ()  # stored values that are neither inputs nor outputs
     refusals: tuple[str, ...] = ()  # why a value was stored instead of fused into its readers
+    dumps: str = ""  # the graph, and then what each of the compiler's passes makes of it
 
     def _sections(self) -> dict[str, list[str]]:
         sections = {

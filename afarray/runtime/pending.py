@@ -14,10 +14,10 @@ from afarray.core.cache import BoundedCache
 from afarray.core.contract import Executable
 from afarray.core.device import Device
 from afarray.core.errors import OutOfMemoryError
-from afarray.core.graph import Atom, Graph, Variable, replay
+from afarray.core.graph import Atom, Graph, GraphBuilder, Variable, replay
 from afarray.core.state import PENDING, State, Status
 from afarray.core.storage import Held
-from afarray.runtime.alternation import Alternation, window_offsets
+from afarray.ops import indexing
 from afarray.runtime.interrupts import interrupts_held
 from afarray.runtime.plan import Plan
 
@@ -123,7 +123,7 @@ class Expression:
         }
         numbers = range(-1, min(like, default=0) - 1, -1)
         inputs = [Variable(like[n].type, like[n].on_host, n in donated) for n in numbers]
-        builder, same = Alternation(), self._offsets if steady else {}
+        builder, same = GraphBuilder(), self._offsets if steady else {}
         atoms: list[Atom] = []
         for plan, used in self._steps:
             operands = [inputs[~same.get(n, n)] if n < 0 else atoms[n] for n in used]
@@ -143,13 +143,22 @@ def _should_update_in_place(plans: Sequence[Plan]) -> bool:
 
 
 def _repeated_offsets(steps: Sequence[Step]) -> dict[int, int]:
-    """Map the number of each offset of a large window to its number in that plan's first step."""
+    """Map the number of each offset of a large window to its number in that plan's first step.
+
+    While they are equal they are one input, from which the compiler can tell a stencil.
+    """
     first: dict[tuple[Plan, int], int] = {}
     return {
         used[position]: first.setdefault((plan, position), used[position])
         for plan, used in steps
-        for position in window_offsets(plan.graph)
+        for position in _window_offsets(plan.graph)
     }
+
+
+def _window_offsets(graph: Graph) -> list[int]:
+    updates = (node.inputs for node in graph.nodes if node.primitive is indexing.update)
+    starts = {n for x, window, *rest in updates if 2 * window.type.size > x.type.size for n in rest}
+    return [position for position, x in enumerate(graph.inputs) if x in starts and x.on_host]
 
 
 def _with_scalars(steps: Sequence[Step]) -> list[Step]:

@@ -72,7 +72,7 @@ def test_the_cc_extra_is_used_where_there_is_no_other_compiler(tmp_path):
     [
         ("--max-wgsize 6 --local-mem-size 1024", "--without float64 atomics --modes jit", 4),
         ("--max-wgsize 1", "reductions scatters histograms sort algebra --modes jit", 1),
-        ("--local-mem-size 512", "histograms --modes eager", 2),
+        ("--local-mem-size 512", "histograms --modes eager", 4),
         ("", "algebra sort reductions --modes jit --kernel-limit 24", 16),
     ],
 )

@@ -15,7 +15,7 @@ import afarray as af
 import afarray.numpy as xp
 from afarray import lax
 from afarray.backend_api import Target, load_dialect, render_program
-from afarray.compiler import target
+from afarray.compiler.render import kernels
 from afarray.core.types import array_type
 from afarray.runtime.plan import lower
 
@@ -209,7 +209,7 @@ def test_an_unrolled_loop_shares_its_kernels(real_backend):
 
 
 def test_too_many_different_kernels_are_refused_before_any_is_built(monkeypatch):
-    monkeypatch.setattr(target, "MAX_SOURCES", 20)
+    monkeypatch.setattr(kernels, "MAX_SOURCES", 20)
     monkeypatch.setattr(af.devices()[0]._driver, "build", None)
     with pytest.raises(af.AfError, match="needs 21 different kernels") as caught:
         af.jit(lambda x: [x[:n] + 1 for n in range(2, 23)])(xp.ones(30))

@@ -8,7 +8,7 @@ from support import DTYPES, assert_same, check, sample, special_values
 
 import afarray as af
 import afarray.numpy as xp
-from afarray.compiler.target import SERIAL_SCAN
+from afarray.compiler.cost import SERIAL_SCAN
 
 SHAPES = [(), (0,), (5,), (3, 4), (2, 0), (2, 1, 3)]
 

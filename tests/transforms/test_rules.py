@@ -19,7 +19,15 @@ from afarray.transforms.common import trace_over
 from afarray.transforms.jvp import JVP_RULES
 from afarray.transforms.vmap import BATCH_RULES
 
-MADE_AFTER_TRANSFORMATIONS = {"repeat", "partial_reduce", "partial_scatter", "rotate"}
+MADE_AFTER_TRANSFORMATIONS = {
+    "repeat",
+    "partial_reduce",
+    "partial_scatter",
+    "partial_cumulate",
+    "rotate",
+    "beats_maximum",
+    "beats_minimum",
+}
 WITHOUT_OPERANDS = {"iota"}
 ONLY_IN_DERIVATIVES = {"custom_linear", "barrier"}
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from afarray.backend_api import (
+    ELEMENTWISE,
     AfError,
     ArrayType,
     BackendDevice,
@@ -52,7 +53,9 @@ class CpuDevice(KernelDevice):
             single_math="__builtin_{}f",
             double_math="__builtin_{}",
         )
-        super().__init__(Target(), dialect)
+        # The functions that have a helper named `..._lanes` in vector_math.h.
+        blocks = frozenset(ELEMENTWISE[name] for name in ("sin", "cos"))
+        super().__init__(Target(block_functions=blocks), dialect)
         self._memory = HostMemory()
         self._toolchain = Toolchain.find()
         self._runner = Runner(self._toolchain) if self._toolchain else None

@@ -28,6 +28,8 @@ _X86_FLAGS = ["-march=native", "-mprefer-vector-width=512"]
 # Tuning for the processor itself turns on hardware gathers, some of which gcc 12 compiles wrongly.
 # Zig would take this flag for the processor to build for.
 _NO_GATHERS = ["-mtune=generic"]
+# This pass of gcc's copies arithmetic into the arms of a choice, which can keep a loop scalar.
+_GCC_FLAGS = ["-fno-tree-pre"]
 _ROOM_TO_BUILD = 2**22
 
 
@@ -69,13 +71,17 @@ class Toolchain:
         return shlex.join(self._command)
 
     @lazy
+    def _version(self) -> str:
+        return "" if self._is_zig else self._run("--version")[1]
+
+    @lazy
     def _identity(self) -> str:
         """Name all that a binary depends on. The version tells what a wrapper script stands for."""
         file = os.stat(self._program)
-        version = "" if self._is_zig else self._run("--version")[1]
         features = _processor().get("flags") or _processor().get("Features") or platform.node()
         machine = processor_name(), features, platform.libc_ver()
-        return repr((self._command, version, file.st_size, file.st_mtime, self._flags, machine))
+        flags = self._flags + _GCC_FLAGS
+        return repr((self._command, self._version, file.st_size, file.st_mtime, flags, machine))
 
     def load(self, source: str) -> ctypes.CDLL:
         """Return code that stays loaded. An OSError means that there was no place to put it."""
@@ -106,7 +112,8 @@ class Toolchain:
         with _scratch_folder() as folder:
             text, binary = folder / "kernel.c", folder / "kernel.so"
             text.write_text(source)
-            arguments = *self._flags, str(text), "-o", str(binary), "-lm", "-pthread"
+            own = _GCC_FLAGS if "Free Software Foundation" in self._version else []
+            arguments = *self._flags, *own, str(text), "-o", str(binary), "-lm", "-pthread"
             status, log = self._run(*arguments)
             if status == -signal.SIGINT:  # a terminal's Ctrl-C, which this thread has survived
                 status, log = self._run(*arguments)

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -68,9 +69,10 @@ class CudaDevice(QueueDevice):
         self, number: int, plan_call: Callable[[CudaDevice, LibraryCall], Executable]
     ) -> None:
         facts = runtime.getDeviceProperties(number)
-        super().__init__(
-            facts["name"].decode(), nvrtc.TARGET, nvrtc.DIALECT, facts["totalGlobalMem"]
+        target = replace(
+            nvrtc.TARGET, units=facts["multiProcessorCount"], cache_bytes=facts["l2CacheSize"]
         )
+        super().__init__(facts["name"].decode(), target, nvrtc.DIALECT, facts["totalGlobalMem"])
         self.number = number
         self._plan_call = plan_call
         self._architecture = facts["major"] * 10 + facts["minor"]

@@ -13,9 +13,16 @@ typedef unsigned long long u64; typedef float f32;
 #define BARRIER __syncthreads()
 #define THREAD ((int)threadIdx.x)
 #define GROUP blockIdx.x
-#define UNROLL _Pragma("unroll")
-#define UNROLL_A_LITTLE _Pragma("unroll 8")
+#define UNROLLED _Pragma("unroll")
+#define PARTLY_UNROLLED _Pragma("unroll 8")
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
+#define OPAQUE(bound) (bound)
+
+//: kernel
+KERNEL($threads) af_kernel($parameters) {
+    __builtin_assume(threadIdx.x < $threads); /* which settles most tests for a tile's edge */
+$body
+}
 
 //: type f64
 typedef double f64;

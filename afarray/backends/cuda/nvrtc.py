@@ -12,7 +12,16 @@ from cupy_backends.cuda.libs import nvrtc
 
 from afarray.backend_api import Helpers, Target, build_failure, cached_build, load_dialect
 
-TARGET = Target(group_size=256, max_arguments=240)  # 4 KiB of arguments of up to 16 bytes
+TARGET = Target(  # a device replaces the units and the cache with its own
+    group_size=256,
+    lanes=32,
+    units=132,
+    registers=256,
+    local_bytes=47 * 1024,
+    cache_bytes=2**25,
+    max_arguments=240,  # 4 KiB of arguments of up to 16 bytes
+    exchanges=True,
+)
 DIALECT = load_dialect(
     *map(Path(__file__).with_name, ("dialect.h", "kernels.cu")), single_math="{}f", double_math="{}"
 )
@@ -36,6 +45,8 @@ def compile_source(source: str, architecture: int, load: Callable[[bytes], Any] 
     known = max(number for number in nvrtc.getSupportedArchs() if number <= architecture)
     native = known == architecture  # else the driver translates PTX for its newer GPU
     options = [f"-arch={'sm' if native else 'compute'}_{known}", "--std=c++17", "-w"]
+    if nvrtc.getVersion() >= (12, 4):
+        options.append("--minimal")  # it then reads fewer declarations, and starts sooner
 
     def build(text: str) -> bytes:
         program = nvrtc.createProgram(text, "kernel.cu", [], [])

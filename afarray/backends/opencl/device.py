@@ -35,7 +35,8 @@ _HERE = Path(__file__).parent
 _DIALECT = load_dialect(
     _HERE / "dialect.h", *sorted(_HERE.glob("*.cl")), single_math="{}", double_math="{}"
 )
-_GROUP_SIZE = 256
+_GROUP_SIZE, _WARP = 256, 32
+_LOCAL_BYTES = 2**16  # a processor offers more, which is only its ordinary memory
 _ARGUMENT_BYTES = 16  # of the largest, a complex128
 _LOCAL_BYTES_PER_THREAD = 80  # for reductions of every dtype in one kernel
 _LAUNCHES_PER_MARK = 64
@@ -68,14 +69,20 @@ class OpenClDevice(QueueDevice):
         self, handle: cl.Device, plan_call: Callable[[OpenClDevice, LibraryCall], Executable]
     ) -> None:
         # A driver may keep a little of its local memory for itself.
-        local_bytes = 1 << (max(handle.local_mem_size - 1, 1).bit_length() - 1)
+        local_bytes = min(handle.local_mem_size * 47 // 48, _LOCAL_BYTES)
         largest = min(_GROUP_SIZE, handle.max_work_group_size, handle.max_work_item_sizes[0])
         largest = max(min(largest, local_bytes // _LOCAL_BYTES_PER_THREAD), 1)
+        group_size = 1 << (largest.bit_length() - 1)
         target = Target(
-            group_size=1 << (largest.bit_length() - 1),
+            group_size=group_size,
+            lanes=min(_WARP, group_size),
+            units=handle.max_compute_units,
+            registers=256,
+            cache_bytes=handle.global_mem_cache_size,
             max_arguments=min(handle.max_parameter_size // _ARGUMENT_BYTES, 256) - 8,
             atomics_64="cl_khr_int64_base_atomics" in handle.extensions,
             local_bytes=local_bytes,
+            emulated=handle.type & (cl.device_type.CPU | cl.device_type.GPU) == cl.device_type.CPU,
         )
         super().__init__(handle.name.strip(), target, _DIALECT, handle.global_mem_size)
         self.capabilities = Capabilities(

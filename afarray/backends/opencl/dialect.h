@@ -12,9 +12,10 @@ typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64; typed
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define THREAD ((int)get_local_id(0))
 #define GROUP get_group_id(0)
-#define UNROLL _Pragma("unroll")
-#define UNROLL_A_LITTLE
+#define UNROLLED _Pragma("unroll")
+#define PARTLY_UNROLLED
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
+#define OPAQUE(bound) (bound)
 
 //: type f64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

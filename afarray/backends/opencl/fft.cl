@@ -22,11 +22,11 @@ KERNEL(THREADS) af_kernel(GLOBAL T* roots, i64 threads, i64 order, i64 direction
     case radix: {                                                                               \
         T terms[radix];                                                                         \
         terms[0] = from[0];                                                                     \
-        UNROLL for (int i = 1; i < radix; i++)                                                  \
+        UNROLLED for (int i = 1; i < radix; i++)                                                  \
             terms[i] = af_multiply(from[i * stride], roots[i * turn]);                          \
-        UNROLL for (int k = 0; k < radix; k++) {                                                \
+        UNROLLED for (int k = 0; k < radix; k++) {                                                \
             T sum = terms[0];                                                                   \
-            UNROLL for (int i = 1; i < radix; i++) {                                            \
+            UNROLLED for (int i = 1; i < radix; i++) {                                            \
                 const int power = i * k % radix;                                                \
                 sum += !power               ? terms[i]                                          \
                        : 2 * power == radix ? -terms[i]                                         \

@@ -19,8 +19,8 @@ KERNEL(SIDE * SIDE) af_kernel(GLOBAL const T* RESTRICT a, GLOBAL const T* RESTRI
     b += b_start + matrix * b_between;
 
     T sums[EACH][EACH];
-    UNROLL for (int i = 0; i < EACH; i++)
-        UNROLL for (int j = 0; j < EACH; j++) sums[i][j] = (T)0;
+    UNROLLED for (int i = 0; i < EACH; i++)
+        UNROLLED for (int j = 0; j < EACH; j++) sums[i][j] = (T)0;
 
     for (i64 first = 0; first < inner; first += DEPTH) {
         for (int n = THREAD; n < TILE * DEPTH; n += SIDE * SIDE) {
@@ -33,15 +33,15 @@ KERNEL(SIDE * SIDE) af_kernel(GLOBAL const T* RESTRICT a, GLOBAL const T* RESTRI
         }
         BARRIER;
         for (int k = 0; k < DEPTH; k++)
-            UNROLL for (int i = 0; i < EACH; i++)
-                UNROLL for (int j = 0; j < EACH; j++)
+            UNROLLED for (int i = 0; i < EACH; i++)
+                UNROLLED for (int j = 0; j < EACH; j++)
                     sums[i][j] = af_multiply_add(a_tile[k][y + i * SIDE], b_tile[k][x + j * SIDE],
                                                  sums[i][j]);
         BARRIER;
     }
 
-    UNROLL for (int i = 0; i < EACH; i++)
-        UNROLL for (int j = 0; j < EACH; j++) {
+    UNROLLED for (int i = 0; i < EACH; i++)
+        UNROLLED for (int j = 0; j < EACH; j++) {
             const i64 row = top + y + i * SIDE, column = left + x + j * SIDE;
             if (row < rows && column < columns) c[(matrix * rows + row) * columns + column] = sums[i][j];
         }

@@ -10,11 +10,11 @@ from contextlib import suppress
 
 from afarray.backends.shared.linker import link
 from afarray.backends.shared.program_device import ProgramDevice
-from afarray.compiler.pipeline import compile_graph
-from afarray.compiler.program import Buffer, Kernel, LibraryCall, Program
+from afarray.compiler.log import PassLog
+from afarray.compiler.pipeline import Observer, compile_graph, unobserved
 from afarray.compiler.render.dialect import Dialect
-from afarray.compiler.render.sharing import render_kernels
-from afarray.compiler.render.writer import RenderedKernel
+from afarray.compiler.render.kernels import RenderedKernel, render_kernels
+from afarray.compiler.stages.program import Buffer, Kernel, LibraryCall, Program
 from afarray.compiler.target import Target
 from afarray.core.contract import Executable
 from afarray.core.explanation import Explanation, KernelReport
@@ -23,11 +23,11 @@ from afarray.core.types import ArrayType
 
 
 def render_program(
-    graph: Graph, target: Target, dialect: Dialect
+    graph: Graph, target: Target, dialect: Dialect, observe: Observer = unobserved
 ) -> tuple[Program, dict[Kernel, RenderedKernel]]:
     """Compile a graph, and print each of its kernels."""
-    program = compile_graph(graph, target)
-    return program, render_kernels(program, target, dialect)
+    program = compile_graph(graph, target, observe)
+    return program, render_kernels(program, target, dialect, observe)
 
 
 class KernelDevice(ProgramDevice):
@@ -52,7 +52,8 @@ class KernelDevice(ProgramDevice):
         return self._executable(graph, self.target)
 
     def explain(self, graph: Graph) -> Explanation:
-        program, kernels = render_program(graph, self.target, self.dialect)
+        log = PassLog(graph)
+        program, kernels = render_program(graph, self.target, self.dialect, log.add)
         programs = list(program.walk())
         calls = [x.node for inner in programs for x in inner.steps if isinstance(x, LibraryCall)]
         return Explanation(
@@ -67,6 +68,7 @@ class KernelDevice(ProgramDevice):
                 [*program.temporaries(), *(b for x in programs[1:] for b in x.written())]
             ),
             refusals=tuple(reason for inner in programs for reason in inner.refusals),
+            dumps=str(log),
         )
 
     def _executable(self, graph: Graph, target: Target) -> Executable:

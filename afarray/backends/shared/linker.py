@@ -9,8 +9,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from afarray.backends.shared.program_device import ProgramDevice
-from afarray.compiler.program import Buffer, Kernel, Nested, Program
-from afarray.compiler.render.writer import RenderedKernel
+from afarray.compiler.render.kernels import RenderedKernel
+from afarray.compiler.stages.program import Buffer, Kernel, Nested, Program
 from afarray.core import out_of_memory
 from afarray.core.contract import Executable
 from afarray.core.script import Script

@@ -6,8 +6,8 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from afarray.compiler.program import Kernel, LibraryCall, Nested
-from afarray.compiler.render.writer import RenderedKernel
+from afarray.compiler.render.kernels import RenderedKernel
+from afarray.compiler.stages.program import Kernel, LibraryCall, Nested
 from afarray.core.cache import BoundedCache
 from afarray.core.contract import BackendDevice, Executable
 from afarray.core.script import Script

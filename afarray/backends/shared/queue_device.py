@@ -16,9 +16,9 @@ from afarray.backends.shared.control_flow import host_driver
 from afarray.backends.shared.kernel_device import KernelDevice
 from afarray.backends.shared.linker import link
 from afarray.backends.shared.pool import Block, Pool
-from afarray.compiler.program import Kernel, Nested
 from afarray.compiler.render.dialect import Dialect
-from afarray.compiler.render.writer import RenderedKernel
+from afarray.compiler.render.kernels import RenderedKernel
+from afarray.compiler.stages.program import Kernel, Nested
 from afarray.compiler.target import Target
 from afarray.core import out_of_memory, process
 from afarray.core.contract import Executable

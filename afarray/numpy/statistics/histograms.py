@@ -7,8 +7,10 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import INT64, DType
+from afarray.core.dtypes import FLOAT32, INT32, INT64, DType
 from afarray.core.errors import TracerError
 from afarray.core.trace import is_traced, using_trace
 from afarray.numpy.arguments import chosen_dtype
@@ -34,6 +36,8 @@ __all__ = [
     "histogram_bin_edges",
     "histogramdd",
 ]
+
+_MOST_EVEN_BINS = 2**20  # beyond this, float32 could miss a bin by more than one
 
 
 def bincount(
@@ -222,7 +226,8 @@ def histogram(
     """
     a = _real_values(a)
     edges = histogram_bin_edges(a, bins, range, weights)
-    return _histogram(a, edges, weights, density=bool(density)), edges
+    even = (isinstance(bins, str) or not ndim(bins)) and edges.size <= _MOST_EVEN_BINS
+    return _histogram(a, edges, weights, density=bool(density), even=even), edges
 
 
 def _bin_numbers(values: Array, edges: Array) -> Array:
@@ -231,9 +236,24 @@ def _bin_numbers(values: Array, edges: Array) -> Array:
     return where(values <= edges[-1], numbers, -1)
 
 
+def _even_bin_numbers(values: Array, edges: Array) -> Array:
+    """As `_bin_numbers` with no search: a proportion finds the bin, or one next to it."""
+    dtype, last = np.promote_types(common_dtype(values, edges), FLOAT32), edges.size - 2
+    values, edges = convert(values, dtype), convert(edges, dtype)
+    inside = (values >= edges[0]) & (values <= edges[-1])
+    scale = where(edges[-1] - edges[0] < math.inf, 1, 0.5)
+    first = edges[0] * scale
+    share = where(inside, (values * scale - first) / (edges[-1] * scale - first), 0)
+    guess = minimum(convert(share * (last + 1), INT32), last)
+    low, high = (apply(indexing.gather, x, guess) for x in (edges[:-1], edges[1:]))
+    return where(inside, minimum(guess - (values < low) + (values >= high), last), -1)
+
+
 @staged("a", "edges", "weights")
-def _histogram(a: Array, edges: Array, weights: Array | None = None, *, density: bool) -> Array:
-    numbers, count = _bin_numbers(a, edges), edges.size - 1
+def _histogram(
+    a: Array, edges: Array, weights: Array | None = None, *, density: bool, even: bool
+) -> Array:
+    numbers, count = (_even_bin_numbers if even else _bin_numbers)(a, edges), edges.size - 1
     if weights is None:
         totals = _tally(numbers, None, count)
     else:

@@ -12,7 +12,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from afarray.compiler.simplify import Simplifier
+from afarray.compiler.graphs.simplify import Simplifier
 from afarray.core.array import Array
 from afarray.core.graph import Atom, Graph, dependents, rewrite, with_outputs
 from afarray.core.location import user_line

@@ -1,5 +1,15 @@
 /* Helpers for every dialect. compiler/render/dialect.py explains the sections and the notation. */
 
+//: indices
+#define DIVIDE(a, b) (idx)((uidx)(a) / (b))
+#define MODULO(a, b) (idx)((uidx)(a) % (b))
+#define CLAMP(x, low, high) ((x) < (low) ? (low) : SMALLER(x, OPAQUE(high)))
+
+//: kernel
+KERNEL($threads) af_kernel($parameters) {
+$body
+}
+
 //: to_bits f
 FUNCTION U af_to_bits(T x) {
     union { T value; U bits; } both;

@@ -1,0 +1,96 @@
+"""The cost model: what work takes on a target, and the limits that keep kernels compilable.
+
+Work is counted in additions of one lane. `schedule/timing.py` applies the same prices to schedules.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from afarray.compiler.target import Target
+
+LOAD_COST = 3
+CHEAP_COST = 8  # a value this cheap is recomputed however often it is read
+MAX_COST = 10_000  # estimates stop here, since a shared value is counted once per reader
+
+MAX_KERNEL_OPERATIONS = 1200
+MAX_KERNEL_REDUCTIONS = 8
+MAX_REPEATED_CODE = 256  # operations that one value may add to a kernel by being written out again
+MAX_INDEX_TERMS = 200
+UNROLLED_COPIES = 64
+STATE_PER_POINT = 16  # the longest axis that a loop inside a kernel writes out
+STORES_PER_ITERATION = 256  # in a loop inside a kernel; C compilers are quadratic in its registers
+
+SHORT_AXIS = 4  # an axis this short is always written out
+SMALL_ROW = 8192  # a row this short may be a single group's work even when rows are few
+SMALL_PRODUCT = 2**14  # multiplications below which a matrix product is fused, not called
+SMALL_PRODUCT_RESULT = 256  # a long product with so few results is a split reduction
+
+# Terms that one accumulator takes before it is added to the total, which bounds rounding errors.
+SUM_BLOCK = 256
+SERIAL_SCAN = 4096
+
+_PIECES_PER_UNIT = 16  # so that the last to finish leaves the others idle only briefly
+_POINTS_PER_UNIT = 1024
+_VALUES_PER_PRIVATE_PLACE = 8  # below this, combining the copies costs more than it saves
+_REGISTERS_PER_TERM = 8  # of an axis that is written out: operands, a result, and temporaries
+
+
+class Prices(NamedTuple):
+    """What things take on one kind of machine, in cycles of a unit."""
+
+    launch: float  # of a kernel
+    addition: float  # in all the lanes of a warp or a vector
+    byte: float  # to or from main memory
+    wait: float  # for a value from main memory
+    store_work: int  # additions that take as long as storing an element and loading it again
+    row_piece: int  # the fewest neighbouring elements that are worth a group
+    column_piece: int  # the same for a lane whose neighbours have other columns
+
+
+_CPU = Prices(100, 0.5, 1 / 5, 120, store_work=24, row_piece=2**15, column_piece=512)
+_GPU = Prices(300, 0.25, 1 / 13, 600, store_work=40, row_piece=2**13, column_piece=128)
+
+
+class CostModel:
+    """Answers the questions of decomposition and fusion."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.prices = prices = _GPU if target.is_gpu else _CPU
+        self.launch_work = int(prices.launch / prices.addition) * target.lanes * target.units
+        self.enough_rows = target.units * (2 if target.is_gpu else 1)  # to keep the device busy
+        self.longest_unrolled = target.registers // _REGISTERS_PER_TERM
+        # A lane runs a reduction inside another loop well while its terms fit in local memory.
+        self.longest_nested = target.local_bytes // (4 * target.lanes)
+
+    def piece(self, rows: int, extent: int, columns: int) -> int | None:
+        """Return the length to cut an axis into, if there is too little else to do side by side."""
+        most = self.target.units * _PIECES_PER_UNIT
+        if columns == 1:
+            shortest, wanted = self.prices.row_piece, most // rows * (rows < self.enough_rows)
+        else:
+            shortest = self.prices.column_piece
+            wanted = self.target.units * _POINTS_PER_UNIT // (rows * columns)
+        pieces = min(extent // shortest, wanted, most)
+        if pieces < 2 or rows * extent * columns < self.prices.row_piece * 2:
+            return None
+        return -(-extent // (pieces * 64)) * 64
+
+    def scan_piece(self, rows: int, extent: int, columns: int) -> int | None:
+        """As `piece` for a running sum, whose operand is read twice if it is cut."""
+        if rows * columns >= self.target.units * self.target.lanes:
+            return None
+        return self.piece(rows, extent, columns)
+
+    def scatter_piece(self, values: int, places: int, itemsize: int) -> int | None:
+        """Return how many values a group should scatter into a copy of its own, if any."""
+        own_bytes = self.target.local_bytes if self.target.is_gpu else self.target.cache_bytes // 2
+        shortest = max(self.prices.row_piece, places * _VALUES_PER_PRIVATE_PLACE)
+        pieces = min(values // shortest, self.target.units * _PIECES_PER_UNIT // 2)
+        return -(-values // pieces) if pieces > 1 and places * itemsize <= own_bytes else None
+
+    def recomputes(self, size: int, evaluations: int, cost: int) -> bool:
+        """Tell whether computing a value's elements so often is quicker than storing them."""
+        affordable = max(size * self.prices.store_work, self.launch_work)
+        return cost <= CHEAP_COST or (evaluations - size) * cost <= affordable

@@ -1,0 +1,1 @@
+"""Passes that make a program of a graph."""

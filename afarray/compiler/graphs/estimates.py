@@ -1,0 +1,66 @@
+"""Rough facts about each value of a graph, supposing that all before it is fused into it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from afarray.compiler import cost as limits
+from afarray.compiler.cost import CostModel
+from afarray.compiler.primitives import REDUCTIONS, is_fusable, is_movement, partial_reduce, rotate
+from afarray.core.graph import Atom, Literal, Node
+from afarray.ops import elementwise, indexing, movement
+
+
+class Estimate(NamedTuple):
+    cost: int  # of one element
+    flat: bool  # every buffer behind it is read in order, so its axes merge with no division
+    reduced: bool = False  # a reduction is behind it
+    spread: bool = False  # the elements along its last axis share costly work
+    shares: bool = False  # they do so in each term of a reduction
+
+
+_IN_MEMORY = Estimate(limits.LOAD_COST, flat=True)
+_FREE = Estimate(0, flat=True)
+
+
+class Estimates:
+    def __init__(self, model: CostModel, nodes: Iterable[Node] = ()) -> None:
+        self._longest = model.longest_unrolled
+        self._known: dict[Atom, Estimate] = {}
+        for node in nodes:
+            self.visit(node)
+
+    def __getitem__(self, atom: Atom) -> Estimate:
+        free = isinstance(atom, Literal) or atom.on_host
+        return _FREE if free else self._known.get(atom, _IN_MEMORY)
+
+    def visit(self, node: Node) -> None:
+        """Estimate a node's result. Its operands must have been visited."""
+        primitive, operands = node.primitive, [self[atom] for atom in node.inputs]
+        if not is_fusable(node) and primitive is not partial_reduce:
+            return
+        cost = sum(operand.cost for operand in operands)
+        flat = all(operand.flat for operand in operands)
+        reduced = any(operand.reduced for operand in operands)
+        result = node.output.type
+        last = result.shape[-1:]
+        aligned = [self[atom] for atom in node.inputs if atom.type.shape[-1:] == last]
+        spread, shares = any(x.spread for x in aligned), any(x.shares for x in aligned)
+        if primitive is partial_reduce:
+            cost, flat, reduced, shares = limits.LOAD_COST, True, True, spread
+        elif primitive in REDUCTIONS:
+            extent = node.inputs[0].type.size // result.size
+            cost = (cost + 1) * extent if extent <= self._longest else limits.LOAD_COST
+            flat, reduced, shares = False, True, spread
+        elif primitive is movement.broadcast:
+            flat = node.inputs[0].type.size in (1, result.size) and flat
+            along_last = node.inputs[0].type.size > 1 and not aligned
+            spread |= along_last and cost > limits.CHEAP_COST and result.shape[-1] <= self._longest
+        elif primitive in (movement.transpose, rotate, indexing.slice_, indexing.gather):
+            flat = False
+        elif not is_movement(node):
+            cost += primitive.cost if isinstance(primitive, elementwise.Elementwise) else 1
+        self._known[node.output] = Estimate(
+            min(cost, limits.MAX_COST), flat, reduced, spread, shares
+        )

@@ -1,0 +1,86 @@
+"""Turns all kernels of a program into sources, as few as a long one can afford to compile."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import defaultdict
+
+import numpy as np
+
+from afarray.compiler.pipeline import Observer, schedule_kernel, unobserved
+from afarray.compiler.render.dialect import Dialect
+from afarray.compiler.render.printer import print_routine
+from afarray.compiler.stages.program import Buffer, Kernel, Program
+from afarray.compiler.statements.form import reads, subvalues, walk, work
+from afarray.compiler.statements.values import Number
+from afarray.compiler.target import Target
+from afarray.core.errors import AfError, ErrorCode
+
+MANY_SOURCES = 64  # a program with more makes arguments of the numbers in its kernels,
+SHARED_SOURCES = 8  # wherever one source then stands for so many
+MAX_SOURCES = 10_000  # Linux gives a process 65,530 mappings, and a loaded kernel takes five
+
+
+@dataclasses.dataclass(frozen=True)
+class RenderedKernel:
+    """The source of a function named `af_kernel`, and how to start it.
+
+    Its arguments are `buffers`, then `values`. It is run for `groups` work groups of `group_size`
+    threads, or on a CPU for `groups` tasks.
+    """
+
+    source: str
+    buffers: tuple[Buffer, ...]
+    values: tuple[np.generic, ...]
+    groups: int
+    group_size: int
+    work: int  # roughly, in additions
+    summary: str
+
+
+def render(kernel: Kernel, target: Target, dialect: Dialect, observe: Observer) -> RenderedKernel:
+    schedule, routine = schedule_kernel(kernel, target, observe)
+    writes = kernel.writes
+    buffers = (*(x for x in kernel.reads if x not in writes), *writes)
+    values = subvalues(x for y in walk(routine.body) for x in reads(y)) if target.generic else ()
+    free = dict.fromkeys(x for x in values if isinstance(x, Number) and not x.fixed)
+    numbers = list(free)[: max(target.max_arguments - len(buffers), 0)]
+    results = ", ".join(str(buffer.type) for buffer in writes)
+    return RenderedKernel(
+        print_routine(routine, [*buffers, *numbers], dialect),
+        buffers,
+        tuple((x.dtype or routine.index_dtype).type(x.value) for x in numbers),
+        routine.groups,
+        routine.threads,
+        routine.groups * routine.threads * work(routine.body),
+        f"{results} from {len(buffers) - len(writes)} operand(s), {schedule}",
+    )
+
+
+def render_kernels(
+    program: Program, target: Target, dialect: Dialect, observe: Observer = unobserved
+) -> dict[Kernel, RenderedKernel]:
+    """Where many kernels differ only in their numbers, as in an unrolled loop, one takes those."""
+    kernels = (step for inner in program.walk() for step in inner.steps if isinstance(step, Kernel))
+    rendered = {kernel: render(kernel, target, dialect, observe) for kernel in kernels}
+
+    def sources() -> int:
+        return len({text.source for text in rendered.values()})
+
+    if sources() > MANY_SOURCES and not target.generic:
+        generic = dataclasses.replace(target, generic=True)
+        families: dict[str, dict[Kernel, RenderedKernel]] = defaultdict(dict)
+        for kernel in rendered:
+            text = render(kernel, generic, dialect, unobserved)
+            families[text.source][kernel] = text
+        for family in families.values():
+            if len({rendered[kernel].source for kernel in family}) >= SHARED_SOURCES:
+                rendered |= family
+    if sources() > MAX_SOURCES:
+        raise AfError(
+            ErrorCode.NOT_SUPPORTED,
+            f"this function needs {sources():,} different kernels, and one may have "
+            f"{MAX_SOURCES:,}. Write its loops with lax.scan or lax.fori_loop, or jit its "
+            "parts separately",
+        )
+    return rendered

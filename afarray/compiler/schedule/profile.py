@@ -1,0 +1,177 @@
+"""What a routine computes and touches in each of its loops, before it is scheduled."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from afarray.compiler.schedule.value import Schedule
+from afarray.compiler.stages.program import Buffer
+from afarray.compiler.statements.form import (
+    For,
+    If,
+    Kind,
+    Let,
+    Routine,
+    Scatter,
+    Statement,
+    Store,
+    own_work,
+    reads,
+    subvalues,
+    walk,
+)
+from afarray.compiler.statements.values import (
+    Apply,
+    Arithmetic,
+    Element,
+    Name,
+    Number,
+    Scratch,
+    Symbol,
+    Value,
+)
+from afarray.compiler.target import Target
+
+_LINEAR = (Arithmetic.PLUS, Arithmetic.TIMES)
+
+
+class Level(NamedTuple):
+    """A loop around some work."""
+
+    variable: Name
+    extent: int
+    in_row: bool  # it is a row's loop, or forms one with those around it
+
+
+class Site(NamedTuple):
+    """Where work is done, and which variables it differs with."""
+
+    levels: tuple[Level, ...]
+    variables: frozenset[Name]
+    repeated: bool  # an earlier loop of the row did the same
+
+
+class Access(NamedTuple):
+    element: Element
+    site: Site
+    strides: dict[Name, float]  # in elements; infinite where the address is computed from data
+    itemsize: int
+    bytes: int  # that the whole kernel touches
+    buffer: Buffer
+    writes: bool
+    regular: bool  # it covers a whole block that is known beforehand, and so can be staged
+
+    def tile(self, schedule: Schedule) -> dict[Name, int]:
+        """Return how many values of each variable a group needs, in the order of memory."""
+        spans = {side.axes[0].variable: side.span for side in schedule.sides}
+        spans |= {level.variable: level.extent for level in self.site.levels}
+        if self.is_chunked(schedule):
+            spans[self.site.levels[0].variable] = schedule.chunk
+        order = sorted(self.strides, key=lambda variable: -abs(self.strides[variable]))
+        return {variable: spans[variable] for variable in order if variable in spans}
+
+    def is_transposed(self, schedule: Schedule) -> bool:
+        """Tell whether a CPU can move its tile as a matrix, through vectors."""
+        simple = self.buffer.type.dtype.kind in "iuf" and self.itemsize >= 4
+        plain = all(x.op in _LINEAR for x in subvalues([self.element]) if isinstance(x, Apply))
+        lane, last = schedule.sides[0].axes[0].variable, [*self.tile(schedule)][-1]
+        return simple and plain and self.strides[last] == 1 and last is not lane
+
+    def is_chunked(self, schedule: Schedule) -> bool:
+        levels = self.site.levels
+        inner = [level for level in levels if level.variable in self.strides]
+        one_loop = inner == [*levels[:1]] and sum(level.in_row for level in levels) == 1
+        return one_loop and not self.writes and 0 < schedule.chunk < levels[0].extent
+
+
+class Profile:
+    def __init__(self, routine: Routine, target: Target) -> None:
+        self.axes = routine.axes
+        self.points = routine.points
+        self.work = Counter[Site]()
+        self.accesses: list[Access] = []
+        statements = list(walk(routine.body))
+        self.loops = [x for x in statements if isinstance(x, For)]
+        self.rows = [loop for loop in self.loops if loop.kind is Kind.ROW]
+        self.scatters = [x for x in statements if isinstance(x, Scatter)]
+        self.length = len(statements)
+        self._everything = frozenset(axis.variable for axis in routine.axes)
+        self._depends: dict[Symbol, frozenset[Name]] = {}
+        self._extents = {x.variable: x.extent for x in self.loops}
+        self._extents |= {x.variable: x.extent for x in self.axes}
+        self._blocks = target.block_functions
+        self._homes: dict[Symbol, tuple[Level, ...]] = {}
+        self._carried: set[Symbol] = set()
+        self._visit(routine.body, (), regular=True)
+        self.carried = len(self._carried)  # values of one point that outlive a loop or a call
+        # The variables that some loop's length differs with, and which so cannot be a vector's.
+        self.bounding = self.variables([loop.stop for loop in self.loops])
+        read = {x.buffer for x in self.accesses if not x.writes}
+        self.in_place = any(x.writes and x.buffer in read for x in self.accesses)
+
+    def variables(self, values: Sequence[Value]) -> frozenset[Name]:
+        symbols = {symbol for value in values for symbol in value.uses}
+        found = [x for x in symbols if isinstance(x, Name) and x in self._extents]
+        found += self._everything if any(isinstance(x, Scratch) for x in symbols) else ()
+        return frozenset(found).union(*[self._depends.get(symbol, ()) for symbol in symbols])
+
+    def _visit(self, body: Sequence[Statement], levels: tuple[Level, ...], regular: bool) -> None:
+        for statement in body:
+            values = reads(statement)
+            if isinstance(statement, If):
+                self._visit(statement.body, levels, regular=False)
+            elif isinstance(statement, For):
+                in_row = statement.kind is Kind.ROW or (len(body) == 1 and bool(levels))
+                inner = (*levels, Level(statement.variable, statement.extent, in_row))
+                fixed = isinstance(statement.stop, Number) and inner[0].in_row
+                self._visit(statement.body, inner, regular and fixed)
+            elif values:
+                repeated = isinstance(statement, Let) and statement.name in self._depends
+                site = Site(levels, self.variables(values), repeated)
+                self.work[site] += own_work(statement)
+                self._note_lifetimes(statement, site)
+                for position, value in enumerate(values):
+                    if isinstance(value, Element) and isinstance(value.memory, Buffer):
+                        writes = isinstance(statement, Store | Scatter) and not position
+                        self._access(value, value.memory, site, writes, regular)
+
+    def _note_lifetimes(self, statement: Statement, site: Site) -> None:
+        for symbol in (symbol for value in reads(statement) for symbol in value.uses):
+            if isinstance(symbol, Scratch) or self._homes.get(symbol, site.levels) != site.levels:
+                self._carried.add(symbol)
+        if isinstance(statement, Let):
+            self._depends[statement.name] = site.variables
+            if not self._everything.isdisjoint(site.variables):
+                self._homes[statement.name] = site.levels
+            if isinstance(statement.value, Apply) and statement.value.op in self._blocks:
+                self._carried |= {statement.name, *statement.value.uses}
+
+    def _access(self, x: Element, buffer: Buffer, site: Site, writes: bool, regular: bool) -> None:
+        if not buffer.on_host:
+            strides = self._strides(x.address)
+            site = site._replace(variables=frozenset(strides))
+            regular &= all(y in self._extents for y in x.address.uses if isinstance(y, Name))
+            itemsize = buffer.type.dtype.itemsize
+            touched = min(math.prod(map(self._extents.__getitem__, strides)), buffer.type.size)
+            self.accesses.append(
+                Access(x, site, strides, itemsize, touched * itemsize, buffer, writes, regular)
+            )
+
+    def _strides(self, address: Value) -> dict[Name, float]:
+        """Return how far an address moves with a step of each variable, on average."""
+        if isinstance(address, Name) and address in self._extents:
+            return {address: 1}
+        if not isinstance(address, Apply):
+            return dict.fromkeys(self.variables([address]), math.inf)
+        left, right = map(self._strides, address.operands)
+        if isinstance(number := address.operands[1], Number):
+            scales: Mapping[object, float] = {
+                Arithmetic.TIMES: number.value,
+                Arithmetic.DIVIDE: 1 / (number.value or 1),
+            }
+            return {name: stride * scales.get(address.op, 1) for name, stride in left.items()}
+        sums = {name: left.get(name, 0) + right.get(name, 0) for name in left | right}
+        return {name: x if math.isfinite(x) else math.inf for name, x in sums.items()}

@@ -1,0 +1,1 @@
+"""The second form: a program of kernels, which store scalar expressions over affine indices."""

@@ -1,0 +1,1 @@
+"""The third form: a kernel as loops, lanes, local memory and barriers."""

@@ -1,0 +1,33 @@
+"""Has the compiler's verifiers run after every pass of whatever is compiled."""
+
+from afarray.backends.shared import kernel_device
+from afarray.compiler.graphs import analysis
+from afarray.compiler.pipeline import unobserved
+from afarray.compiler.stages import dump as stages
+from afarray.compiler.statements import verify as statements
+from afarray.compiler.statements.form import Routine
+from afarray.core.graph import Graph
+
+_render_program = kernel_device.render_program
+
+
+def verify(name, form):
+    try:
+        if isinstance(form, Graph):
+            analysis.at_every_depth(analysis.verify, form)
+        else:
+            (statements if isinstance(form, Routine) else stages).verify(form)
+    except AssertionError as error:
+        raise AssertionError(f"after {name}: {error}") from None
+
+
+def render_program(graph, target, dialect, observe=unobserved):
+    def both(name, form):
+        verify(name, form)
+        observe(name, form)
+
+    return _render_program(graph, target, dialect, both)
+
+
+def install():
+    kernel_device.render_program = render_program
