@@ -30,6 +30,7 @@ SMALL_PRODUCT_RESULT = 256  # a long product with so few results is a split redu
 SUM_BLOCK = 256
 SERIAL_SCAN = 4096
 
+_CALL_CYCLES = 5000
 _PIECES_PER_UNIT = 16  # so that the last to finish leaves the others idle only briefly
 _POINTS_PER_UNIT = 1024
 _VALUES_PER_PRIVATE_PLACE = 8  # below this, combining the copies costs more than it saves
@@ -59,6 +60,8 @@ class CostModel:
         self.target = target
         self.prices = prices = _GPU if target.is_gpu else _CPU
         self.launch_work = int(prices.launch / prices.addition) * target.lanes * target.units
+        # A generic kernel that ends before Python can start another is not worth a new schedule.
+        self.negligible = _CALL_CYCLES * target.generic
         self.enough_rows = target.units * (2 if target.is_gpu else 1)  # to keep the device busy
         self.longest_unrolled = target.registers // _REGISTERS_PER_TERM
         # A lane runs a reduction inside another loop well while its terms fit in local memory.

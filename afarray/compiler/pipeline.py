@@ -61,9 +61,9 @@ def compile_graph(graph: Graph, target: Target, observe: Observer = unobserved) 
 
 def choose(profile: Profile, target: Target) -> Schedule:
     schedules, model = list(proposals(profile, target)), CostModel(target)
-    return (
-        min(schedules, key=lambda x: cycles(profile, x, model)) if schedules[1:] else schedules[0]
-    )
+    if not schedules[1:]:
+        return schedules[0]
+    return min(schedules, key=lambda x: max(cycles(profile, x, model), model.negligible))
 
 
 def schedule_kernel(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from afarray.compiler import cost as limits
 from afarray.compiler.cost import CostModel
 from afarray.compiler.primitives import REDUCTIONS, is_fusable, is_movement, partial_reduce, rotate
-from afarray.core.graph import Atom, Literal, Node
+from afarray.core.graph import Atom, Node
 from afarray.ops import elementwise, indexing, movement
 
 
@@ -32,8 +32,7 @@ class Estimates:
             self.visit(node)
 
     def __getitem__(self, atom: Atom) -> Estimate:
-        free = isinstance(atom, Literal) or atom.on_host
-        return _FREE if free else self._known.get(atom, _IN_MEMORY)
+        return self._known.get(atom, _IN_MEMORY if atom.type.shape else _FREE)
 
     def visit(self, node: Node) -> None:
         """Estimate a node's result. Its operands must have been visited."""
