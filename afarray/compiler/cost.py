@@ -10,6 +10,7 @@ from typing import NamedTuple
 from afarray.compiler.target import Target
 
 LOAD_COST = 3
+CHOICE_COST = 4  # of testing a position and choosing by it
 CHEAP_COST = 8  # a value this cheap is recomputed however often it is read
 MAX_COST = 10_000  # estimates stop here, since a shared value is counted once per reader
 
@@ -25,6 +26,9 @@ SHORT_AXIS = 4  # an axis this short is always written out
 SMALL_ROW = 8192  # a row this short may be a single group's work even when rows are few
 SMALL_PRODUCT = 2**14  # multiplications below which a matrix product is fused, not called
 SMALL_PRODUCT_RESULT = 256  # a long product with so few results is a split reduction
+SMALL_SIDE = 32  # of the largest matrix that is factorised by generated kernels
+MANY_MATRICES = 64  # in a stack whose factorisation is worth compiling, even outside a loop
+SPARE_BYTES = 2**25  # that work moved out of a loop may take, however little the loop holds
 
 # Terms that one accumulator takes before it is added to the total, which bounds rounding errors.
 SUM_BLOCK = 256
@@ -47,17 +51,23 @@ class Prices(NamedTuple):
     store_work: int  # additions that take as long as storing an element and loading it again
     row_piece: int  # the fewest neighbouring elements that are worth a group
     column_piece: int  # the same for a lane whose neighbours have other columns
+    call_work: int  # float32 multiplications in the time that calling a library from a loop loses
 
 
-_CPU = Prices(100, 0.5, 1 / 5, 120, store_work=24, row_piece=2**15, column_piece=512)
-_GPU = Prices(300, 0.25, 1 / 13, 600, store_work=40, row_piece=2**13, column_piece=128)
+_CPU = Prices(
+    100, 0.5, 1 / 5, 120, store_work=24, row_piece=2**15, column_piece=512, call_work=2**18
+)
+_GPU = Prices(
+    300, 0.25, 1 / 13, 600, store_work=40, row_piece=2**13, column_piece=128, call_work=2**22
+)
 
 
 class CostModel:
-    """Answers the questions of decomposition and fusion."""
+    """Answers the questions of decomposition and fusion, for a loop's body if `repeated`."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, repeated: bool = False) -> None:
         self.target = target
+        self.repeated = repeated and not target.generic  # which no size may shape
         self.prices = prices = _GPU if target.is_gpu else _CPU
         self.launch_work = int(prices.launch / prices.addition) * target.lanes * target.units
         # A generic kernel that ends before Python can start another is not worth a new schedule.
@@ -92,6 +102,25 @@ class CostModel:
         shortest = max(self.prices.row_piece, places * _VALUES_PER_PRIVATE_PLACE)
         pieces = min(values // shortest, self.target.units * _PIECES_PER_UNIT // 2)
         return -(-values // pieces) if pieces > 1 and places * itemsize <= own_bytes else None
+
+    def generates_product(self, count: int, rows: int, inner: int, columns: int, size: int) -> bool:
+        """Tell whether `count` products, of elements of `size` bytes, are better not called."""
+        work = rows * inner * columns
+        return (
+            min(rows, inner, columns) <= 1
+            or (self.target.is_gpu and rows * columns <= SMALL_PRODUCT_RESULT)
+            or (work <= SMALL_PRODUCT and not self.target.generic)
+            or (self.repeated and count * work * size <= 4 * self.prices.call_work)
+        )
+
+    def generates_factorisation(
+        self, count: int, side: int, columns: int, written_out: bool
+    ) -> bool:
+        """The same for factorisations or substitutions. Steps pass over memory `side` times."""
+        if written_out:
+            return self.repeated or count >= MANY_MATRICES
+        light = count * side * side * columns <= self.prices.call_work
+        return self.repeated and side <= SMALL_SIDE and light
 
     def recomputes(self, size: int, evaluations: int, cost: int) -> bool:
         """Tell whether computing a value's elements so often is quicker than storing them."""

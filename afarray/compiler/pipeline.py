@@ -14,10 +14,16 @@ from typing import TypeAlias
 from afarray.compiler.cost import CostModel
 from afarray.compiler.fusion.buffers import plan_buffers
 from afarray.compiler.fusion.walk import fuse
-from afarray.compiler.graphs.alternate import alternate
-from afarray.compiler.graphs.analysis import at_every_depth
+from afarray.compiler.graphs.analysis import Pass, at_every_depth
 from afarray.compiler.graphs.decompose import decompose
-from afarray.compiler.graphs.loops import tidy_loops
+from afarray.compiler.graphs.loops.alternate import alternate
+from afarray.compiler.graphs.loops.invariants import hoist_invariants
+from afarray.compiler.graphs.loops.rows import hoist_rows
+from afarray.compiler.graphs.loops.sinks import sink_results
+from afarray.compiler.graphs.loops.tidy import tidy_loops
+from afarray.compiler.graphs.loops.verdict import carry_verdicts
+from afarray.compiler.graphs.matrices.factorise import factorise
+from afarray.compiler.graphs.overlay import overlay
 from afarray.compiler.schedule.jam import jam
 from afarray.compiler.schedule.loops import block_sums, finish_loops
 from afarray.compiler.schedule.phases import keep_rows
@@ -44,16 +50,26 @@ def unobserved(name: str, form: Form) -> None:
     return
 
 
-def compile_graph(graph: Graph, target: Target, observe: Observer = unobserved) -> Program:
-    """Return the steps that compute a graph."""
-    model = CostModel(target)
-    passes: dict[str, Callable[[Graph], Graph]] = {
+def graph_passes(model: CostModel) -> dict[str, Pass]:
+    return {
         "tidy_loops": tidy_loops,
+        "carry_verdicts": carry_verdicts,
+        "hoist_invariants": partial(hoist_invariants, model=model),
+        "hoist_rows": partial(hoist_rows, model=model),
+        "sink_results": sink_results,
+        "overlay": partial(overlay, model=model),
+        "factorise": partial(factorise, model=model),
         "alternate": alternate,
         "decompose": partial(decompose, model=model),
     }
-    for name, change in passes.items():
-        observe(name, graph := at_every_depth(change, graph))
+
+
+def compile_graph(graph: Graph, target: Target, observe: Observer = unobserved) -> Program:
+    """Return the steps that compute a graph."""
+    model = CostModel(target)
+    in_loops = graph_passes(CostModel(target, repeated=True))
+    for name, change in graph_passes(model).items():
+        observe(name, graph := at_every_depth(change, graph, in_loops[name]))
     observe("fuse", program := fuse(graph, model))
     observe("plan_buffers", program := plan_buffers(program, model))
     return program

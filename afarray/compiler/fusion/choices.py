@@ -10,6 +10,7 @@ from typing import TypeAlias
 from afarray.compiler import cost as limits
 from afarray.compiler.cost import CostModel
 from afarray.compiler.fusion.draft import Draft
+from afarray.compiler.fusion.lower import pieces_reached
 from afarray.compiler.graphs.estimates import Estimates
 from afarray.compiler.primitives import REDUCTIONS, is_movement, reduced_axis, reduced_extent
 from afarray.compiler.stages.expressions import Expr, Loop, Op, depth, iterations, postorder
@@ -81,16 +82,43 @@ class Choices:
             return False
         return estimate.reduced or not (estimate.flat or self.target.is_gpu)
 
+    def joins_in_readers(self, concat: Node, demands: Demands) -> bool:
+        """Tell whether the readers of a concatenation take each element from its piece."""
+        elements = [element for wanted in demands.values() for element in wanted]
+        if self.target.generic or any(
+            element.terms > limits.MAX_INDEX_TERMS for element in elements
+        ):
+            return False
+        if any(self.over_limit(concat, draft, len(wanted)) for draft, wanted in demands.items()):
+            return False
+        reached = [pieces_reached(concat, element.args) for element in elements]
+        evaluations = self._evaluations(demands, reduced=False)
+        if all(len(pieces) == 1 for pieces in reached):
+            # Pieces may share work, which a second kernel or a second loop would do again.
+            places = {(draft, x.scope) for draft, wanted in demands.items() for x in wanted}
+            if len(places) == 1 and evaluations <= concat.output.type.size:
+                return True
+        estimates = [self.estimates[piece] for pieces in reached for _, piece in pieces]
+        cost = sum(estimate.cost + limits.CHOICE_COST for estimate in estimates)
+        return (
+            self.target.is_gpu  # on a CPU a choice of address breaks up a vector
+            and not any(estimate.reduced for estimate in estimates)
+            and cost <= limits.MAX_REPEATED_CODE
+            and evaluations * cost <= self.model.launch_work * len(elements)
+        )
+
+    def _evaluations(self, demands: Demands, reduced: bool) -> int:
+        alone = self.target.is_gpu and not reduced  # no thread shares its work
+        return sum(
+            max(iterations(element.scope), iterations(draft.innermost) * alone)
+            for draft, elements in demands.items()
+            for element in elements
+        )
+
     def _repetition_refusal(self, node: Node, demands: Demands) -> str | None:
         estimate, size = self.estimates[node.output], node.output.type.size
-        evaluations = copies = 0
-        for draft, elements in demands.items():
-            copies += len(elements)
-            for element in elements:
-                count = iterations(element.scope)
-                if self.target.is_gpu and not estimate.reduced:  # no thread shares its work
-                    count = max(count, iterations(draft.innermost))
-                evaluations += count
+        evaluations = self._evaluations(demands, estimate.reduced)
+        copies = sum(map(len, demands.values()))
         if evaluations <= size:
             return None
         if self.model.recomputes(size, evaluations, estimate.cost):

@@ -11,7 +11,7 @@ from afarray.compiler.cost import CostModel
 from afarray.compiler.fusion.choices import Choices, Demands
 from afarray.compiler.fusion.draft import Draft
 from afarray.compiler.fusion.lower import Lowering
-from afarray.compiler.graphs.analysis import producers
+from afarray.compiler.graphs.analysis import count_uses, producers
 from afarray.compiler.graphs.estimates import Estimates
 from afarray.compiler.primitives import REDUCTIONS, is_movement, partial_reduce
 from afarray.compiler.stages.expressions import Expr, Loop, Op, depth, iterations, postorder
@@ -27,6 +27,7 @@ class Drafts:
         self.lowering = Lowering()
         self.choices = Choices(model, Estimates(model, graph.nodes))
         self.producers = producers(graph)
+        self._uses = count_uses(graph)
         self.demands: dict[Atom, Demands] = defaultdict(dict)
         self.needed_at: dict[Atom, int] = {}  # the highest level that needs it in memory
         self.levels: dict[int, list[Draft | LibraryCall | Nested]] = defaultdict(list)
@@ -146,8 +147,8 @@ class Drafts:
         self.levels[level].append(draft)
         return draft
 
-    def _shared_draft(
-        self, level: int, loops: tuple[Loop, ...], arguments: int, reduces: bool
+    def shared(
+        self, level: int, loops: tuple[Loop, ...], arguments: int, reduces: bool = False
     ) -> Draft:
         key = (level, loops[-1] if loops else None)
         draft = self._shared.get(key)
@@ -163,7 +164,7 @@ class Drafts:
         variable = node.output
         loops, indices = self._points(variable)
         reduces = node.primitive in REDUCTIONS or node.primitive is partial_reduce
-        draft = self._shared_draft(level, loops, len(node.inputs) + 1, reduces)
+        draft = self.shared(level, loops, len(node.inputs) + 1, reduces)
         elements = [self.lowering.element(variable, index) for index in indices]
         self.define(node, {draft: dict.fromkeys(elements)})
         for element in elements:
@@ -174,12 +175,16 @@ class Drafts:
         """Store a value in the block of `buffer` that begins at `corner`."""
         lowering, shape = self.lowering, buffer.type.shape
         loops, indices = self._points(atom)
-        draft = self._shared_draft(level, loops, 2, reduces=False)
+        draft = self.shared(level, loops, 2)
         start = lowering.address([lowering.number(n) for n in corner], shape[: len(corner)])
         for index in indices:
             address = lowering.linear([(lowering.address(index, shape), 1), (start, 1)])
             element = lowering.element(atom, index)
             self.add_store(draft, Store(buffer, address, element, draft.innermost), (atom,))
+
+    def is_read_once(self, atom: Atom) -> bool:
+        """Tell an input of the graph that has one reader."""
+        return atom not in self.producers and self._uses[atom] == 1
 
     def is_broadcast(self, atom: Atom) -> bool:
         return atom in self.producers and self.producers[atom].primitive is movement.broadcast

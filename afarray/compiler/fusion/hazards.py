@@ -5,10 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from afarray.compiler.primitives import is_fusable, is_movement
-from afarray.core.graph import Atom, Graph, Node
+from afarray.core.graph import Atom, Graph, Literal, Node
 from afarray.ops import control, indexing
 
 _SMALL_PART = 4  # a read of less than this fraction of an array is cheaper to store than a copy
+
+
+def slices_first(graph: Graph) -> Graph:
+    """Take each fixed slice as soon as its array is made, and so before any update of that."""
+    places: dict[Atom, int] = {
+        x: number for number, node in enumerate(graph.nodes) for x in node.outputs
+    }
+
+    def place(node: Node) -> float:
+        fixed = all(isinstance(start, Literal) for start in node.inputs[1:])
+        if node.primitive is indexing.slice_ and fixed:
+            return places.get(node.inputs[0], -1) + 0.5
+        return places[node.outputs[0]]
+
+    return Graph(graph.inputs, tuple(sorted(graph.nodes, key=place)), graph.outputs)
 
 
 def early_reads(graph: Graph, donated: Sequence[bool]) -> dict[Node, list[Node]]:

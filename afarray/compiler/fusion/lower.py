@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from afarray.compiler.primitives import (
     BEATS,
     REDUCTIONS,
@@ -19,6 +21,17 @@ from afarray.core.types import Shape
 from afarray.ops import control, elementwise, indexing, movement, reductions
 
 
+def pieces_reached(concat: Node, index: Index) -> list[tuple[int, Atom]]:
+    """List the pieces that an index can fall in, each with the position at which it starts."""
+    axis = concat.params["axis"]
+    edges = itertools.accumulate((piece.type.shape[axis] for piece in concat.inputs), initial=0)
+    return [
+        (start, piece)
+        for (start, end), piece in zip(itertools.pairwise(edges), concat.inputs, strict=True)
+        if start <= index[axis].high and index[axis].low < end
+    ]
+
+
 class Lowering(Indices):
     """Makes the expressions that define elements."""
 
@@ -32,11 +45,29 @@ class Lowering(Indices):
         if kind is indexing.gather:
             x, *indices = node.inputs
             return self.element(x, self.indirect_index(x.type.shape, indices, index))
+        if kind is movement.concat:
+            return self._joined(node, index)
         if kind is partial_reduce:
             return self._partial_reduction(node, index)
         if kind in REDUCTIONS:
             return self._unrolled(node, index) if unroll else self._reduction(node, index)
         return self.make(kind, [self.element(atom, index) for atom in node.inputs], dtype)
+
+    def _joined(self, node: Node, index: Index) -> Expr:
+        """Choose by position. Each piece is read, at the nearest place that it has."""
+        axis, dtype = node.params["axis"], node.output.type.dtype
+        along, value = index[axis], None
+        for start, piece in pieces_reached(node, index):
+            within, last = self.linear([(along, 1)], -start), piece.type.shape[axis] - 1
+            position = self.make(Op.POSITION, [within], INT64)
+            place = self.clamp(position, 0, last)
+            element = self.element(piece, (*index[:axis], place, *index[axis + 1 :]))
+            before = self.make(elementwise.less, [position, self.constant(0, INT64)], BOOL)
+            value = (
+                self.make(elementwise.select, [before, value, element], dtype) if value else element
+            )
+        assert value
+        return value
 
     def moved_index(self, node: Node, index: Index) -> Index:
         """Return where in its operand a movement finds an element."""

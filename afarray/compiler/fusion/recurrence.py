@@ -11,11 +11,11 @@ import math
 from collections.abc import Sequence
 
 from afarray.compiler import cost as limits
-from afarray.compiler.fusion.lower import Lowering
+from afarray.compiler.fusion.lower import Lowering, pieces_reached
 from afarray.compiler.graphs.analysis import carried_chains, producers
 from afarray.compiler.primitives import REDUCTIONS, is_fusable, is_movement, reduced_extent
 from afarray.compiler.stages.expressions import Expr, Op, postorder
-from afarray.compiler.stages.indices import Index, offset
+from afarray.compiler.stages.indices import Index
 from afarray.compiler.stages.program import Buffer, Store
 from afarray.core.dtypes import INT64
 from afarray.core.graph import Atom, Literal, Node
@@ -33,7 +33,9 @@ def find_recurrence(lowering: Lowering, node: Node, results: Sequence[Buffer]) -
     """Return a `repeat` node as the contents of a kernel."""
     if any(not result.type.size for result in results):
         return None
-    chains = carried_chains(node.params["body"], len(results))
+    body = node.params["body"]
+    carried = carried_chains(body, dict(zip(body.inputs[1:], body.outputs, strict=False)))
+    chains = {body.inputs.index(carry) - 1: chain for carry, chain in carried.items()}
     shapes = [result.type.shape for number, result in enumerate(results) if number not in chains]
     shapes += [update.inputs[1].type.shape[1:] for chain in chains.values() for update in chain]
     largest = max(shapes, key=math.prod)
@@ -179,24 +181,11 @@ class Recurrence:
         if self.operations > limits.MAX_KERNEL_OPERATIONS or element.terms > limits.MAX_INDEX_TERMS:
             raise _Refused
         if node.primitive is movement.concat:
-            return self._piece(node, index)
-        if node.primitive in REDUCTIONS:
+            if len(pieces_reached(node, index)) > 1:
+                raise _Refused
+        elif node.primitive in REDUCTIONS:
             if reduced_extent(node) > limits.STATE_PER_POINT:
                 raise _Refused
         elif not is_fusable(node):
             raise _Refused
         return lowering.define(node, index, unroll=True)
-
-    def _piece(self, node: Node, index: Index) -> Expr:
-        axis = node.params["axis"]
-        if index[axis].args:
-            raise _Refused
-        position = offset(index[axis])
-        for piece in node.inputs:
-            if position < piece.type.shape[axis]:
-                break
-            position -= piece.type.shape[axis]
-        lowering = self._lowering
-        return lowering.element(
-            piece, (*index[:axis], lowering.number(position), *index[axis + 1 :])
-        )

@@ -11,7 +11,7 @@ from afarray.compiler.cost import CostModel
 from afarray.compiler.fusion import calls, writes
 from afarray.compiler.fusion.draft import Draft
 from afarray.compiler.fusion.drafts import Drafts
-from afarray.compiler.fusion.hazards import early_reads
+from afarray.compiler.fusion.hazards import early_reads, slices_first
 from afarray.compiler.primitives import (
     is_fusable,
     is_movement,
@@ -38,7 +38,7 @@ _PLACERS = {
 def fuse(graph: Graph, model: CostModel, inputs: list[Buffer] | None = None) -> Program:
     """Return the steps of a decomposed graph. An array is copied before any part is replaced."""
     inputs = inputs or [Buffer(x.type, x.on_host, x.donated) for x in graph.inputs]
-    program = _Walk(graph, model, inputs).program
+    program = _Walk(slices_first(graph), model, inputs).program
     for step in program.steps:
         if isinstance(step, Nested):
             step.programs = [fuse(inner, model, given) for inner, given in calls.bodies(step)]
@@ -59,6 +59,8 @@ class _Walk:
                 self._order_before(node, writer)
             if is_fusable(node):
                 self._place_fusable(node)
+            elif node.primitive is movement.concat and self._needs_no_memory(node):
+                drafts.define(node, drafts.demands[node.output])
             else:
                 level = 1 + max(map(drafts.last_reader, node.outputs))
                 place = _PLACERS.get(node.primitive, calls.call_library)
@@ -80,6 +82,13 @@ class _Walk:
             ):
                 drafts.need(variable, level)
                 self._must_load.add(variable)
+
+    def _needs_no_memory(self, concat: Node) -> bool:
+        drafts = self._drafts
+        demands = drafts.demands[concat.output]
+        return concat.output not in drafts.needed_at and drafts.choices.joins_in_readers(
+            concat, demands
+        )
 
     def _place_fusable(self, node: Node) -> None:
         drafts, variable = self._drafts, node.output

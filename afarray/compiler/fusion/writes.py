@@ -32,8 +32,10 @@ def replace_part(drafts: Drafts, node: Node, level: int) -> Draft:
             covered = tuple(range(p.high - count + 1, p.low + count) for p, count in sides)
     else:
         place = lowering.indirect_index(whole, where, index)
-    draft = drafts.new(level, loops)
-    draft.copies = drafts.start_as(x, buffer, level, covered)
+    # Other stores could keep a kernel from working in place only by reading the same array.
+    shares = node.primitive is indexing.update and drafts.is_read_once(x)
+    draft = drafts.shared(level, loops, len(node.inputs)) if shares else drafts.new(level, loops)
+    draft.copies += drafts.start_as(x, buffer, level, covered)
     value = lowering.element(values, index)
     store = Store(buffer, lowering.address(place, whole), value, draft.innermost)
     if node.primitive is indexing.scatter:

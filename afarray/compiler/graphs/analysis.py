@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
-from afarray.core.graph import Atom, Graph, Literal, Node
+from afarray.core.graph import Atom, Graph, Literal, Node, Variable
 from afarray.ops import control, indexing
+
+Pass: TypeAlias = Callable[[Graph], Graph]
 
 
 def producers(graph: Graph) -> dict[Atom, Node]:
@@ -17,6 +19,15 @@ def producers(graph: Graph) -> dict[Atom, Node]:
 
 def count_uses(graph: Graph) -> Counter[Atom]:
     return Counter([*graph.outputs, *(atom for node in graph.nodes for atom in node.inputs)])
+
+
+def readers(graph: Graph) -> dict[Atom, list[Node | None]]:
+    """List the uses of each value. None stands for its being an output."""
+    found: dict[Atom, list[Node | None]] = defaultdict(list)
+    for node in (*graph.nodes, None):
+        for atom in node.inputs if node else graph.outputs:
+            found[atom].append(node)
+    return found
 
 
 def update_chains(graph: Graph) -> dict[Atom, list[Node]]:
@@ -30,25 +41,49 @@ def update_chains(graph: Graph) -> dict[Atom, list[Node]]:
     return chains
 
 
-def carried_chains(body: Graph, carries: int) -> dict[int, list[Node]]:
-    """Find the carries of a `repeat` that an iteration only updates, with the updates in order."""
-    chains, uses = update_chains(body), count_uses(body)
+def carried_chains(body: Graph, carries: Mapping[Variable, Atom]) -> dict[Variable, list[Node]]:
+    """Find the carries that an iteration only updates, with the updates in order."""
+    chains = update_chains(body)
     return {
-        number: chains[after]
-        for number, after in enumerate(body.outputs[:carries])
-        if after in chains
-        and uses[after] == 1
-        and chains[after][0].inputs[0] is body.inputs[1 + number]
+        before: chains[after]
+        for before, after in carries.items()
+        if after in chains and chains[after][0].inputs[0] is before
     }
 
 
-def at_every_depth(change: Callable[[Graph], Graph], graph: Graph) -> Graph:
-    """Apply a pass to a graph, and then to the graphs of its loops and branches."""
+def computed_from(
+    graph: Graph, sources: Iterable[Atom], allowed: Callable[[Node], bool]
+) -> set[Atom]:
+    """Return `sources` and every value that allowed nodes make from nothing else."""
+    found = set(sources)
+    for node in graph.nodes:
+        if all(isinstance(x, Literal) or x in found for x in node.inputs) and allowed(node):
+            found.update(node.outputs)
+    return found
+
+
+def outermost(graph: Graph, qualifies: Callable[[Node], bool]) -> list[Node]:
+    """List the nodes that qualify and that the outputs need other than through such a node."""
+    needed, found = set(graph.outputs), []
+    for node in reversed(graph.nodes):
+        if not needed.isdisjoint(node.outputs):
+            if qualifies(node):
+                found.append(node)
+            else:
+                needed.update(node.inputs)
+    return found[::-1]
+
+
+def at_every_depth(change: Pass, graph: Graph, in_loops: Pass | None = None) -> Graph:
+    """Apply a pass to a graph, and then to the graphs of its loops and branches.
+
+    `in_loops` takes its place in all that lies within a loop.
+    """
 
     def inside(value: Any) -> Any:
         if isinstance(value, tuple):
-            return tuple(map(inside, value))
-        return at_every_depth(change, value) if isinstance(value, Graph) else value
+            return tuple(at_every_depth(change, branch, in_loops) for branch in value)
+        return at_every_depth(in_loops or change, value) if isinstance(value, Graph) else value
 
     graph = change(graph)
     nodes = (

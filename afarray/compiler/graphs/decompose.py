@@ -128,9 +128,8 @@ class _Decomposer(Simplifier):
             return self.convert(wide, FLOAT16)
         *batch, rows, inner = a.type.shape
         columns = b.type.shape[-1]
-        few_results = self.target.is_gpu and rows * columns <= limits.SMALL_PRODUCT_RESULT
-        small = rows * columns * inner <= limits.SMALL_PRODUCT and not self.target.generic
-        if dtype.kind in "fc" and min(rows, inner, columns) > 1 and not (small or few_results):
+        sizes = math.prod(batch), rows, inner, columns, dtype.itemsize
+        if dtype.kind in "fc" and not self.model.generates_product(*sizes):
             return None
         shape = (*batch, rows, inner, columns)
         left = self.broadcast(self.reshape(a, (*batch, rows, inner, 1)), shape)

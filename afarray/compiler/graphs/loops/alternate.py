@@ -11,9 +11,9 @@ from dataclasses import replace
 from typing import Any
 
 from afarray.compiler.graphs.analysis import carried_chains, producers, update_chains
+from afarray.compiler.graphs.loops.editing import OpenLoop, edit_loops
 from afarray.compiler.primitives import is_fusable, reads_own_window
 from afarray.core.graph import Atom, Graph, Literal, Node, Variable
-from afarray.ops import control
 
 _LARGE_WINDOW = 4  # a window of more than this fraction of its array is worth a second buffer
 
@@ -25,36 +25,24 @@ def alternate(graph: Graph) -> Graph:
         earlier = chains.get(chain[0].inputs[0])
         if earlier and _windows(earlier) == _windows(chain) and _is_stencil(chain, sources):
             older[chain[0]] = earlier[0].inputs[0]
-    nodes = (_with_spares(x) if x.primitive is control.repeat else x for x in graph.nodes)
-    return _redirected(Graph(graph.inputs, tuple(nodes), graph.outputs), older)
+    return edit_loops(Graph(graph.inputs, tuple(_redirected(graph, older)), graph.outputs), _spares)
 
 
-def _with_spares(loop: Node) -> Node:
+def _spares(loop: OpenLoop) -> dict[Variable, Atom]:
     """Have a loop carry the array before the last, for each stencil with fixed windows."""
-    body, carries = loop.params["body"], loop.params["carries"]
+    body, older = loop.body, dict[Node, Atom]()
     sources = producers(body)
-    stencils = {
-        number: chain[0]
-        for number, chain in carried_chains(body, carries).items()
-        if all(isinstance(start, Literal) for node in chain for start in node.inputs[2:])
-        and _is_stencil(chain, sources)
-    }
-    older = {update: Variable(update.inputs[0].type) for update in stencils.values()}
-    inputs = (*body.inputs[: 1 + carries], *older.values(), *body.inputs[1 + carries :])
-    outputs = (*body.outputs, *(update.inputs[0] for update in older))
-    body = _redirected(Graph(inputs, body.nodes, outputs), older)
-    spares = [loop.inputs[2 + number] for number in stencils]
-    return Node(
-        control.repeat,
-        (*loop.inputs[: 2 + carries], *spares, *loop.inputs[2 + carries :]),
-        {"body": body, "carries": len(outputs)},
-        (*loop.outputs, *(Variable(spare.type) for spare in spares)),
-    )
+    for carry, chain in carried_chains(body, loop.carries).items():
+        fixed = all(isinstance(start, Literal) for node in chain for start in node.inputs[2:])
+        if fixed and _is_stencil(chain, sources):
+            older[chain[0]] = spare = loop.take_in(loop.outside[carry])
+            loop.carries[spare] = carry
+    loop.inner.nodes = _redirected(body, older)
+    return loop.close()
 
 
-def _redirected(graph: Graph, older: Mapping[Node, Atom]) -> Graph:
-    nodes = (replace(x, inputs=(older[x], *x.inputs[1:])) if x in older else x for x in graph.nodes)
-    return Graph(graph.inputs, tuple(nodes), graph.outputs)
+def _redirected(graph: Graph, older: Mapping[Node, Atom]) -> list[Node]:
+    return [replace(x, inputs=(older[x], *x.inputs[1:])) if x in older else x for x in graph.nodes]
 
 
 def _windows(chain: list[Node]) -> list[Any]:

@@ -1,0 +1,1 @@
+"""Passes that leave less for each iteration of a loop to do."""

@@ -1,0 +1,1 @@
+"""Factorisations of small matrices, composed of the primitives that kernels are made from."""

@@ -1,0 +1,58 @@
+"""Factorisations as loops over the columns, in which each step computes every entry anew."""
+
+from __future__ import annotations
+
+import math
+
+from afarray.compiler.graphs.terms import Term, repeat, where
+from afarray.core.dtypes import INT32, INT64
+from afarray.ops import elementwise, reductions
+
+
+def lu(a: Term) -> list[Term]:
+    def step(k: Term, a: Term, order: Term) -> list[Term]:
+        i, j = a.positions(-2), a.positions(-1)
+        sizes = where(i < k, -1, a.part(-1, k).magnitude)
+        best = sizes.then(reductions.argreduce, axis=len(a.shape) - 2, op="maximum")
+        best = best.reshape((*a.shape[:-2], 1, 1)).astype(INT32)
+        source = where(i.equals(k), best, where(i.equals(best), k, i))
+        top, a = a.take(-2, best), a.take(-2, source)
+        pivot = top.part(-1, k)
+        factors = a.part(-1, k) / where(pivot.equals(0), 1, pivot)
+        below = where(j.equals(k), factors, a - factors * top)
+        return [where((i > k) & (j >= k), below, a), order.take(-2, source)]
+
+    order = a.positions(-2).astype(INT64).broadcast((*a.shape[:-1], 1))
+    packed, order = repeat(a.shape[-1] - 1, step, [a, order])
+    return [packed, order.reshape(a.shape[:-1])]
+
+
+def cholesky(a: Term) -> list[Term]:
+    """A pivot that fails makes the next one NaN, and so the last."""
+
+    def step(k: Term, a: Term) -> list[Term]:
+        j, column = a.positions(-1), a.part(-1, k)
+        pivot = column.part(-2, k).real
+        pivot = where((pivot > 0) & (pivot < math.inf), pivot, pivot.like(math.nan))
+        root = pivot.then(elementwise.sqrt)
+        # The upper triangle mirrors the lower, so that a row is read where a column is meant.
+        row = a.part(-2, k) * (pivot.like(1) / root)
+        column = where(a.positions(-2).equals(k), root, column * (pivot.like(1) / root))
+        return [where(j.equals(k), column, where(j > k, a - column * row, a))]
+
+    side, upper = a.shape[-1], a.positions(-2) < a.positions(-1)
+    (a,) = repeat(side, step, [where(upper, a.transposed.conjugate, a)])
+    last = a.part(-2, side - 1).part(-1, side - 1)
+    return [where(last.differs(last), math.nan, where(upper, 0, a))]
+
+
+def triangular_solve(a: Term, b: Term, *, lower: bool, unit_diagonal: bool) -> list[Term]:
+    side = a.shape[-1]
+
+    def step(number: Term, x: Term, a: Term) -> list[Term]:
+        k = number if lower else side - 1 - number
+        i, column, row = x.positions(-2), a.part(-1, k), x.part(-2, k)
+        row = row if unit_diagonal else row / column.part(-2, k)
+        return [where(i.equals(k), row, where(i > k if lower else i < k, x - column * row, x))]
+
+    return repeat(side, step, [b], a)
