@@ -10,6 +10,7 @@ from afarray.backends.shared.disk_cache import build_failure, cached_build
 from afarray.backends.shared.interpreter import interpreter, missing_operation
 from afarray.backends.shared.kernel_device import KernelDevice, render_program
 from afarray.backends.shared.lapack import FACTORISATIONS, is_many_small
+from afarray.backends.shared.linker import link_nest
 from afarray.backends.shared.pool import Block, Pool
 from afarray.backends.shared.queue_device import QueueDevice
 from afarray.backends.shared.sort_key import sort_key_arguments
@@ -17,8 +18,9 @@ from afarray.backends.shared.sources import load_dialect
 from afarray.compiler.cost import SERIAL_SCAN, SUM_BLOCK
 from afarray.compiler.fusion.views import batch_stride
 from afarray.compiler.render.dialect import Helpers
-from afarray.compiler.render.kernels import RenderedKernel
+from afarray.compiler.render.kernels import Rendered, RenderedKernel
 from afarray.compiler.stages.program import Buffer, Kernel, LibraryCall, Nested, Program, View
+from afarray.compiler.stages.slots import Slots
 from afarray.compiler.target import Target
 from afarray.core import out_of_memory
 from afarray.core.backend import Backend

@@ -21,6 +21,9 @@ UNROLLED_COPIES = 64
 STATE_PER_POINT = 16  # the longest axis that a loop inside a kernel writes out
 STORES_PER_ITERATION = 256  # in a loop inside a kernel; C compilers are quadratic in its registers
 
+UNKNOWN_EXTENT = 2**48  # of a loop whose bounds are not known; no program lives to see more
+LIKELY_ITERATIONS = 100  # of such a loop
+
 SHORT_AXIS = 4  # an axis this short is always written out
 SMALL_ROW = 8192  # a row this short may be a single group's work even when rows are few
 SMALL_PRODUCT = 2**14  # multiplications below which a matrix product is fused, not called
@@ -30,7 +33,8 @@ SMALL_PRODUCT_RESULT = 256  # a long product with so few results is a split redu
 SUM_BLOCK = 256
 SERIAL_SCAN = 4096
 
-_CALL_CYCLES = 5000
+_LAUNCH_WORK = 2**23  # of a thread that has its lanes to itself: some tens of milliseconds
+_STRIP = 256  # iterations that repay moving a loop's state through memory
 _PIECES_PER_UNIT = 16  # so that the last to finish leaves the others idle only briefly
 _POINTS_PER_UNIT = 1024
 _VALUES_PER_PRIVATE_PLACE = 8  # below this, combining the copies costs more than it saves
@@ -41,6 +45,11 @@ class Prices(NamedTuple):
     """What things take on one kind of machine, in cycles of a unit."""
 
     launch: float  # of a kernel
+    call: float  # from Python
+    read: float  # of a scalar, by what drives a loop
+    stage: float  # to begin one, in a persistent kernel
+    barrier: float  # of a group
+    meeting: float  # of all units
     addition: float  # in all the lanes of a warp or a vector
     byte: float  # to or from main memory
     wait: float  # for a value from main memory
@@ -49,8 +58,8 @@ class Prices(NamedTuple):
     column_piece: int  # the same for a lane whose neighbours have other columns
 
 
-_CPU = Prices(100, 0.5, 1 / 5, 120, store_work=24, row_piece=2**15, column_piece=512)
-_GPU = Prices(300, 0.25, 1 / 13, 600, store_work=40, row_piece=2**13, column_piece=128)
+_CPU = Prices(100, 4000, 0, 5, 5, 10_000, 0.5, 1 / 5, 120, 24, 2**15, 512)
+_GPU = Prices(300, 10_000, 30_000, 15, 100, 2300, 0.25, 1 / 13, 600, 40, 2**13, 128)
 
 
 class CostModel:
@@ -61,7 +70,7 @@ class CostModel:
         self.prices = prices = _GPU if target.is_gpu else _CPU
         self.launch_work = int(prices.launch / prices.addition) * target.lanes * target.units
         # A generic kernel that ends before Python can start another is not worth a new schedule.
-        self.negligible = _CALL_CYCLES * target.generic
+        self.negligible = prices.call / 2 * target.generic
         self.enough_rows = target.units * (2 if target.is_gpu else 1)  # to keep the device busy
         self.longest_unrolled = target.registers // _REGISTERS_PER_TERM
         # A lane runs a reduction inside another loop well while its terms fit in local memory.
@@ -92,6 +101,18 @@ class CostModel:
         shortest = max(self.prices.row_piece, places * _VALUES_PER_PRIVATE_PLACE)
         pieces = min(values // shortest, self.target.units * _PIECES_PER_UNIT // 2)
         return -(-values // pieces) if pieces > 1 and places * itemsize <= own_bytes else None
+
+    def launch_budget(self, groups: int, threads: int) -> int:
+        """Return the work that a thread may do in one launch, well within a GPU's watchdog."""
+        at_once = self.target.units * (1 if self.target.emulated else self.target.lanes)
+        return _LAUNCH_WORK // -(-groups * threads // int(at_once / self.prices.addition))
+
+    def strip(self, points: int, extent: int, work: int) -> int:
+        """Return how many iterations of a loop inside a kernel one launch may take."""
+        if not self.target.is_gpu:
+            return extent
+        affordable = self.launch_budget(points, 1) // (work + 1)
+        return _STRIP if extent == UNKNOWN_EXTENT else max(affordable, _STRIP)
 
     def recomputes(self, size: int, evaluations: int, cost: int) -> bool:
         """Tell whether computing a value's elements so often is quicker than storing them."""

@@ -18,6 +18,10 @@ from afarray.compiler.graphs.alternate import alternate
 from afarray.compiler.graphs.analysis import at_every_depth
 from afarray.compiler.graphs.decompose import decompose
 from afarray.compiler.graphs.loops import tidy_loops
+from afarray.compiler.persistent.memory import WorkAreas, place_slots
+from afarray.compiler.persistent.suspend import Suspension, allow_stops
+from afarray.compiler.persistent.teams import Team
+from afarray.compiler.persistent.weave import weave
 from afarray.compiler.schedule.jam import jam
 from afarray.compiler.schedule.loops import block_sums, finish_loops
 from afarray.compiler.schedule.phases import keep_rows
@@ -30,7 +34,7 @@ from afarray.compiler.schedule.scans import share_scans
 from afarray.compiler.schedule.tiles import privatise, stage
 from afarray.compiler.schedule.timing import cycles
 from afarray.compiler.schedule.value import Schedule
-from afarray.compiler.stages.program import Kernel, Program
+from afarray.compiler.stages.program import Buffer, Kernel, Nested, Program
 from afarray.compiler.statements.form import Routine
 from afarray.compiler.statements.nest import nest
 from afarray.compiler.target import Target
@@ -67,10 +71,10 @@ def choose(profile: Profile, target: Target) -> Schedule:
 
 
 def schedule_kernel(
-    kernel: Kernel, target: Target, observe: Observer = unobserved
+    kernel: Kernel, target: Target, observe: Observer = unobserved, one_problem: bool = False
 ) -> tuple[Schedule, Routine]:
     """Return the quickest legal schedule, by the cost model, and the statements that follow it."""
-    observe("nest", routine := nest(kernel, target))
+    observe("nest", routine := nest(kernel, target, one_problem))
     profile = Profile(routine, target)
     schedule = choose(profile, target)
     passes: dict[str, Callable[[Routine, Schedule, Target], Routine]] = {
@@ -88,3 +92,20 @@ def schedule_kernel(
     for name, change in passes.items():
         observe(name, routine := change(routine, schedule, target))
     return schedule, routine
+
+
+def schedule_nest(
+    step: Nested, team: Team, target: Target, observe: Observer = unobserved
+) -> tuple[Routine, list[Buffer], Suspension | None]:
+    """Return a loop or a branch as one kernel, the buffers of its results, and how it resumes."""
+
+    def schedule(kernel: Kernel, target: Target, one_problem: bool) -> Routine:
+        return schedule_kernel(kernel, target, observe, one_problem)[1]
+
+    areas = WorkAreas()
+    observe("weave", routine := weave(step, team, target, schedule))
+    routine, results = place_slots(routine, step, team, target, areas)
+    observe("place_slots", routine)
+    routine, suspension = allow_stops(routine, CostModel(target), areas)
+    observe("allow_stops", routine)
+    return routine, results, suspension

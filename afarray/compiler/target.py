@@ -17,6 +17,9 @@ class Target:
     group_size: int = 0  # threads in a work group, a power of two; 0 for a CPU
     lanes: int = 16  # that run in step: a warp, or the float32 elements of a vector
     units: int = 16  # multiprocessors or cores
+    resident: int = 2048  # threads that a multiprocessor holds
+    largest_group: int = 1  # of a persistent kernel
+    cooperative: bool = False  # a launch can have a group resident on every unit at once
     registers: int = 128  # 4-byte values that a lane keeps at hand
     local_bytes: int = 2**16  # of fast memory that a group has to itself
     cache_bytes: int = 2**21  # of the largest cache that is still fast

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import platform
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +24,13 @@ from afarray.backend_api import (
     KernelDevice,
     LibraryCall,
     Nested,
+    Rendered,
     RenderedKernel,
     Script,
     Target,
     View,
     array_type,
+    link_nest,
     load_dialect,
     out_of_memory,
     quiet,
@@ -116,13 +118,17 @@ class CpuDevice(KernelDevice):
         assert self._runner
         return self._runner.launcher(Launch(function, kernel, _thread_count()))
 
-    def nested(self, step: Nested, kernels: Mapping[Kernel, RenderedKernel]) -> Executable:
+    def nested(self, step: Nested, kernels: Rendered) -> Executable:
         assert self._runner
 
-        def launch(kernel: Kernel) -> Launch:
-            return Launch(self.load(kernels[kernel].source), kernels[kernel], _thread_count())
+        def plan(inner: Kernel | LibraryCall | Nested) -> Launch | Executable | None:
+            if isinstance(inner, Kernel):
+                return Launch(self.load(kernels[inner].source), kernels[inner], _thread_count())
+            if isinstance(inner, LibraryCall):
+                return self.library_call(inner)
+            return link_nest(self, inner, kernels) if inner in kernels else None
 
-        return Assembly(step, launch, self.library_call, self.allocator).executable(self._runner)
+        return Assembly(step, plan, self.allocator).executable(self._runner)
 
     def can_overwrite(self, buffer: Any) -> bool:
         return self._memory.is_whole(buffer)

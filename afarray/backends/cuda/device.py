@@ -70,7 +70,10 @@ class CudaDevice(QueueDevice):
     ) -> None:
         facts = runtime.getDeviceProperties(number)
         target = replace(
-            nvrtc.TARGET, units=facts["multiProcessorCount"], cache_bytes=facts["l2CacheSize"]
+            nvrtc.TARGET,
+            units=facts["multiProcessorCount"],
+            cache_bytes=facts["l2CacheSize"],
+            cooperative=bool(facts["cooperativeLaunch"]),
         )
         super().__init__(facts["name"].decode(), target, nvrtc.DIALECT, facts["totalGlobalMem"])
         self.number = number
@@ -142,16 +145,17 @@ class CudaDevice(QueueDevice):
 
     def launcher(self, function: Block, kernel: RenderedKernel) -> Callable[..., None]:
         grid, block, values, lock = (kernel.groups,), (kernel.group_size,), kernel.values, self.lock
+        together = kernel.cooperative
 
         def launch(*buffers: Any) -> None:
             arguments = (*[x.memory if type(x) is Block else x for x in buffers], *values)
             with lock:
                 try:
                     if not self.closed and runtime.getDevice() == self.number:
-                        return function.memory(grid, block, arguments, 0, _STREAM)
+                        return function.memory(grid, block, arguments, 0, _STREAM, together)
                 except self.driver_errors:  # nothing was queued
                     pass
-            return self.with_retry(function.memory, grid, block, arguments, 0, _STREAM)
+            return self.with_retry(function.memory, grid, block, arguments, 0, _STREAM, together)
 
         return self.oversize(kernel.groups) or launch
 

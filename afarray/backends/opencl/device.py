@@ -75,6 +75,7 @@ class OpenClDevice(QueueDevice):
         group_size = 1 << (largest.bit_length() - 1)
         target = Target(
             group_size=group_size,
+            largest_group=group_size,
             lanes=min(_WARP, group_size),
             units=handle.max_compute_units,
             registers=256,
@@ -174,8 +175,8 @@ class OpenClDevice(QueueDevice):
             return super()._executable(graph, target)
         except _TooWide as error:
             size = min(1 << (error.args[0].bit_length() - 1), self.target.group_size)
-        self.target = dataclasses.replace(self.target, group_size=size)
-        return self._executable(graph, dataclasses.replace(target, group_size=size))
+        self.target = dataclasses.replace(self.target, group_size=size, largest_group=size)
+        return self._executable(graph, dataclasses.replace(self.target, generic=target.generic))
 
     def kernel_limits(self, function: cl.Kernel) -> tuple[int, int]:
         """Return the largest group that a built kernel takes, and the local memory it needs."""

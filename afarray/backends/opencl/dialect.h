@@ -9,7 +9,7 @@ typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64; typed
 #define SHARED __local
 #define LOCAL __local
 #define RESTRICT restrict
-#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define THREAD ((int)get_local_id(0))
 #define GROUP get_group_id(0)
 #define UNROLLED _Pragma("unroll")

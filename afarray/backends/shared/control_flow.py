@@ -23,11 +23,11 @@ def host_driver(
 
     `programs` are the branches, or the body and then any test. `read` gives a scalar's value.
     """
-    carries = len(node.outputs)
+    carries, stride = len(node.outputs), node.params.get("stride", 1)
 
     def repeat(start: Any, stop: Any, *given: Any) -> Sequence[Any]:
         (body,), operands = programs, list(given)
-        for iteration in map(np.int64, range(read(start, _INDEX), read(stop, _INDEX))):
+        for iteration in map(np.int64, range(read(start, _INDEX), read(stop, _INDEX), stride)):
             operands[:carries] = body(iteration, *operands)
         return operands[:carries]
 

@@ -13,8 +13,8 @@ from afarray.backends.shared.program_device import ProgramDevice
 from afarray.compiler.log import PassLog
 from afarray.compiler.pipeline import Observer, compile_graph, unobserved
 from afarray.compiler.render.dialect import Dialect
-from afarray.compiler.render.kernels import RenderedKernel, render_kernels
-from afarray.compiler.stages.program import Buffer, Kernel, LibraryCall, Program
+from afarray.compiler.render.kernels import Rendered, render_kernels
+from afarray.compiler.stages.program import Buffer, LibraryCall, Program
 from afarray.compiler.target import Target
 from afarray.core.contract import Executable
 from afarray.core.explanation import Explanation, KernelReport
@@ -24,7 +24,7 @@ from afarray.core.types import ArrayType
 
 def render_program(
     graph: Graph, target: Target, dialect: Dialect, observe: Observer = unobserved
-) -> tuple[Program, dict[Kernel, RenderedKernel]]:
+) -> tuple[Program, Rendered]:
     """Compile a graph, and print each of its kernels."""
     program = compile_graph(graph, target, observe)
     return program, render_kernels(program, target, dialect, observe)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from afarray.backends.shared.program_device import ProgramDevice
-from afarray.compiler.render.kernels import RenderedKernel
+from afarray.compiler.persistent.suspend import FINISHED
+from afarray.compiler.render.kernels import Rendered
 from afarray.compiler.stages.program import Buffer, Kernel, Nested, Program
 from afarray.core import out_of_memory
 from afarray.core.contract import Executable
@@ -20,7 +21,7 @@ from afarray.core.types import ArrayType
 def link(
     device: ProgramDevice,
     program: Program,
-    kernels: Mapping[Kernel, RenderedKernel],
+    kernels: Rendered,
     outermost: bool = False,
 ) -> Executable:
     """Return the function that runs a program, holding each buffer no longer than it must.
@@ -76,7 +77,7 @@ def link(
             script.call(launch, *map(name, kernel.buffers))
         else:
             if isinstance(step, Nested):
-                run, inputs = device.nested(step, kernels), [*step.scalars, *step.operands]
+                run, inputs = link_nest(device, step, kernels), [*step.scalars, *step.operands]
             else:
                 run, inputs = device.library_call(step), [*step.reads]
                 if number >= overwrite:
@@ -93,6 +94,33 @@ def link(
         for buffer, type_ in program.outputs
     ]
     return script.finish(outputs, retries=outermost)
+
+
+def link_nest(device: ProgramDevice, step: Nested, kernels: Rendered) -> Executable:
+    """Return a function from the scalars and operands of a loop or a branch to its results."""
+    if step not in kernels:
+        return device.nested(step, kernels)
+    kernel, given = kernels[step], [*step.scalars, *step.operands]
+    launch, script = device.launcher(device.load(kernel.source), kernel), Script(len(given))
+    names = dict(zip(given, script.parameters, strict=True))
+    if kernel.suspension:
+        resumes, places = map(kernel.buffers.index, kernel.suspension)
+        names[kernel.suspension.resumes] = script.constant(np.False_)
+        start, type_ = launch, kernel.suspension.places.type
+
+        def launch(*buffers: Any) -> None:
+            arguments = list(buffers)
+            start(*arguments)
+            arguments[resumes] = np.True_
+            while (device.download(arguments[places], type_) != FINISHED).any():
+                start(*arguments)
+
+    for buffer in (*kernel.buffers, *kernel.results):
+        if buffer not in names:
+            allocate = script.constant(device.allocator(buffer.type))
+            names[buffer] = script.call(out_of_memory.with_retry, allocate)
+    script.call(launch, *map(names.__getitem__, kernel.buffers))
+    return script.finish([names[buffer] for buffer in kernel.results])
 
 
 def _first_overwrite(program: Program) -> int:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from afarray.compiler.render.kernels import RenderedKernel
-from afarray.compiler.stages.program import Kernel, LibraryCall, Nested
+from afarray.compiler.render.kernels import Rendered, RenderedKernel
+from afarray.compiler.stages.program import LibraryCall, Nested
 from afarray.core.cache import BoundedCache
 from afarray.core.contract import BackendDevice, Executable
 from afarray.core.script import Script
@@ -39,7 +39,7 @@ class ProgramDevice(BackendDevice):
         """Return a function from the operands' buffers to new, dense buffers of the results."""
 
     @abstractmethod
-    def nested(self, step: Nested, kernels: Mapping[Kernel, RenderedKernel]) -> Executable:
+    def nested(self, step: Nested, kernels: Rendered) -> Executable:
         """Return a function from the scalars and operands of a loop or a branch to its results."""
 
     def dense(self, script: Script, buffer: str, type: ArrayType) -> str:

@@ -5,8 +5,9 @@ One in-order queue is what lets arrays, and pooled blocks, pass between threads 
 
 from __future__ import annotations
 
+import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
@@ -17,16 +18,18 @@ from afarray.backends.shared.kernel_device import KernelDevice
 from afarray.backends.shared.linker import link
 from afarray.backends.shared.pool import Block, Pool
 from afarray.compiler.render.dialect import Dialect
-from afarray.compiler.render.kernels import RenderedKernel
-from afarray.compiler.stages.program import Kernel, Nested
+from afarray.compiler.render.kernels import Rendered
+from afarray.compiler.stages.program import Nested
 from afarray.compiler.target import Target
 from afarray.core import out_of_memory, process
 from afarray.core.contract import Executable
 from afarray.core.errors import AfError, ErrorCode, OutOfMemoryError
 from afarray.core.types import ArrayType
+from afarray.ops import control
 
 _MAX_GROUPS = 2**31 - 1  # CUDA's limit, and so that of NVIDIA's OpenCL
 _RETIRED_KERNELS = 32
+_QUEUED_SECONDS = 0.1
 
 _started: list[QueueDevice] = []
 
@@ -177,9 +180,26 @@ class QueueDevice(KernelDevice):
             self.wait()
             self._retired.clear()
 
-    def nested(self, step: Nested, kernels: Mapping[Kernel, RenderedKernel]) -> Executable:
+    def nested(self, step: Nested, kernels: Rendered) -> Executable:
         programs = [link(self, program, kernels) for program in step.programs]
+        if step.node.primitive is control.repeat:
+            programs = [self._paced(*programs)]
         return host_driver(step.node, programs, self._read_scalar)
+
+    def _paced(self, body: Executable) -> Executable:
+        """Wait for the device now and then, since Ctrl-C cannot stop the work that is queued."""
+        interval = left = 4
+
+        def run(*operands: Any) -> Sequence[Any]:
+            nonlocal interval, left
+            if (left := left - 1) < 0:
+                started = time.perf_counter()
+                self.synchronize()
+                is_behind = time.perf_counter() - started > _QUEUED_SECONDS
+                interval = left = interval // 2 if is_behind else interval * 2 + 1
+            return body(*operands)
+
+        return run
 
     def _read_scalar(self, scalar: Block | np.integer[Any], type: ArrayType) -> int:
         return int(self.download(scalar, type) if isinstance(scalar, Block) else scalar)

@@ -109,7 +109,8 @@ class _Plan:
     def _copy(self, source: Buffer, destination: Buffer) -> Buffer:
         if not source.type.size:
             return destination
-        loops, (address,) = self._indices.nest((source.type.size,))
+        loops, index = self._indices.nest(source.type.shape)
+        address = self._indices.address(index, source.type.shape)
         value = self._indices.make(Op.LOAD, [address], source.type.dtype, source)
         store = Store(destination, address, value, loops[-1] if loops else None)
         self.program.steps.append(Kernel(loops, len(loops), [store]))

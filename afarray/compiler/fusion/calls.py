@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from afarray.compiler.fusion.drafts import Drafts
-from afarray.compiler.fusion.recurrence import find_recurrence
+from afarray.compiler.fusion.recurrence import Recurrence, find_recurrence
 from afarray.compiler.fusion.views import find_view
+from afarray.compiler.stages.expressions import iterations
 from afarray.compiler.stages.program import Buffer, LibraryCall, Nested, View
-from afarray.core.graph import Atom, Graph, Literal, Node
-from afarray.ops import control
+from afarray.core.graph import Atom, Graph, GraphBuilder, Literal, Node, Variable
+from afarray.ops import control, elementwise
 
 
 def call_library(drafts: Drafts, node: Node, level: int) -> None:
@@ -22,8 +23,12 @@ def call_library(drafts: Drafts, node: Node, level: int) -> None:
 
 def loop_or_branch(drafts: Drafts, node: Node, level: int) -> None:
     results = list(map(drafts.buffer, node.outputs))
-    if node.primitive is control.repeat and _loop_inside_kernel(drafts, node, level, results):
-        return
+    if found := _recurrence(drafts, node, results):
+        points, time = iterations(found.loops[-1].parent), found.loops[-1].extent
+        length = drafts.choices.model.strip(points, time, found.operations)
+        if length >= time or "most" in node.params:
+            return _place(drafts, found, level, results)
+        node = _in_strips(node, length)
 
     def argument(atom: Atom) -> Buffer:
         buffer = drafts.buffer(atom)
@@ -43,12 +48,25 @@ def loop_or_branch(drafts: Drafts, node: Node, level: int) -> None:
     drafts.levels[level].append(Nested(node, scalars, operands, results))
 
 
-def _loop_inside_kernel(drafts: Drafts, node: Node, level: int, results: list[Buffer]) -> bool:
-    if len(node.inputs) + len(results) >= drafts.choices.target.max_arguments:
-        return False
-    found = find_recurrence(drafts.lowering, node, results)
-    if found is None:
-        return False
+def _recurrence(drafts: Drafts, node: Node, results: list[Buffer]) -> Recurrence | None:
+    fits = len(node.inputs) + len(results) < drafts.choices.target.max_arguments
+    is_counted = node.primitive is control.repeat
+    return find_recurrence(drafts.lowering, node, results) if fits and is_counted else None
+
+
+def _in_strips(loop: Node, length: int) -> Node:
+    """Return a loop over runs of iterations, between which the work can be stopped."""
+    builder, (_, stop, *operands) = GraphBuilder(), loop.inputs
+    first, last, *given = (Variable(x.type) for x in (stop, stop, *operands))
+    end = builder.emit(elementwise.add, first, Literal(length, stop.type.dtype))
+    inputs = first, builder.emit(elementwise.minimum, end, last), *given
+    results = tuple(Variable(x.type) for x in loop.outputs)
+    builder.nodes.append(Node(control.repeat, inputs, {**loop.params, "most": length}, results))
+    params = {**loop.params, "body": builder.finish([first, *given, last], results)}
+    return Node(control.repeat, (*loop.inputs, stop), params | {"stride": length}, loop.outputs)
+
+
+def _place(drafts: Drafts, found: Recurrence, level: int, results: list[Buffer]) -> None:
     draft = drafts.new(level, found.loops)
     for first, result in found.arrays:
         draft.copies += drafts.start_as(first, result, level)
@@ -58,7 +76,6 @@ def _loop_inside_kernel(drafts: Drafts, node: Node, level: int, results: list[Bu
     draft.arguments.update(results)
     for element in found.elements:
         drafts.demand(draft, element, (element.detail,))
-    return True
 
 
 def bodies(step: Nested) -> Iterator[tuple[Graph, list[Buffer]]]:

@@ -22,8 +22,6 @@ from afarray.core.graph import Atom, Literal, Node
 from afarray.core.types import Shape, array_type
 from afarray.ops import elementwise, movement
 
-_MAX_ITERATIONS = 2**48  # of a loop whose bounds are not known; no program lives to see more
-
 
 class _Refused(Exception):
     """The loop does not have this form."""
@@ -65,7 +63,7 @@ class Recurrence:
             iterations = int(stop.value) - int(start.value)
         else:
             bounds = [lowering.element(bound, ()) for bound in (stop, start)]
-            iterations = _MAX_ITERATIONS
+            iterations = node.params.get("most", limits.UNKNOWN_EXTENT)
             self._count = lowering.clamp(
                 lowering.make(elementwise.subtract, bounds, INT64), 0, iterations
             )

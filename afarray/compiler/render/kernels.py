@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
 
 import numpy as np
 
-from afarray.compiler.pipeline import Observer, schedule_kernel, unobserved
+from afarray.compiler.cost import CostModel
+from afarray.compiler.persistent.suspend import Suspension
+from afarray.compiler.persistent.teams import Team, choose_teams
+from afarray.compiler.pipeline import Observer, schedule_kernel, schedule_nest, unobserved
 from afarray.compiler.render.dialect import Dialect
 from afarray.compiler.render.printer import print_routine
-from afarray.compiler.stages.program import Buffer, Kernel, Program
+from afarray.compiler.stages.program import Buffer, Kernel, Nested, Program, Step
 from afarray.compiler.statements.form import reads, subvalues, walk, work
-from afarray.compiler.statements.values import Number
+from afarray.compiler.statements.values import Element, Number
 from afarray.compiler.target import Target
 from afarray.core.errors import AfError, ErrorCode
 
@@ -36,6 +41,13 @@ class RenderedKernel:
     group_size: int
     work: int  # roughly, in additions
     summary: str
+    cooperative: bool = False  # all its groups must be resident
+    # Of a loop or a branch. Any buffer that its step does not give it is a new one.
+    results: tuple[Buffer, ...] = ()
+    suspension: Suspension | None = None
+
+
+Rendered: TypeAlias = dict[Step, RenderedKernel]
 
 
 def render(kernel: Kernel, target: Target, dialect: Dialect, observe: Observer) -> RenderedKernel:
@@ -57,20 +69,54 @@ def render(kernel: Kernel, target: Target, dialect: Dialect, observe: Observer) 
     )
 
 
+def render_nest(
+    step: Nested, team: Team, target: Target, dialect: Dialect, observe: Observer
+) -> RenderedKernel:
+    routine, results, suspension = schedule_nest(step, team, target, observe)
+    values = subvalues(x for y in walk(routine.body) for x in reads(y))
+    memories = dict.fromkeys(x.memory for x in values if isinstance(x, Element))
+    buffers = [x for x in memories if isinstance(x, Buffer)]
+    types = ", ".join(str(buffer.type) for buffer in step.writes)
+    return RenderedKernel(
+        print_routine(routine, buffers, dialect),
+        tuple(buffers),
+        (),
+        routine.groups,
+        routine.threads,
+        routine.groups * routine.threads * work(routine.body),
+        f"{types} from {len(step.reads)} operand(s), a whole {step.node.primitive} in {team}",
+        team.cooperative,
+        tuple(results),
+        suspension,
+    )
+
+
+def _launched(program: Program, teams: Mapping[Nested, Team]) -> Iterator[Step]:
+    for step in program.steps:
+        if isinstance(step, Nested) and step not in teams:
+            yield from (x for inner in step.programs for x in _launched(inner, teams))
+        else:
+            yield step
+
+
 def render_kernels(
     program: Program, target: Target, dialect: Dialect, observe: Observer = unobserved
-) -> dict[Kernel, RenderedKernel]:
+) -> Rendered:
     """Where many kernels differ only in their numbers, as in an unrolled loop, one takes those."""
-    kernels = (step for inner in program.walk() for step in inner.steps if isinstance(step, Kernel))
-    rendered = {kernel: render(kernel, target, dialect, observe) for kernel in kernels}
+    teams, rendered = choose_teams(program, CostModel(target)), Rendered()
+    for step in _launched(program, teams):
+        if isinstance(step, Kernel):
+            rendered[step] = render(step, target, dialect, observe)
+        elif isinstance(step, Nested):
+            rendered[step] = render_nest(step, teams[step], target, dialect, observe)
 
     def sources() -> int:
         return len({text.source for text in rendered.values()})
 
     if sources() > MANY_SOURCES and not target.generic:
         generic = dataclasses.replace(target, generic=True)
-        families: dict[str, dict[Kernel, RenderedKernel]] = defaultdict(dict)
-        for kernel in rendered:
+        families: dict[str, Rendered] = defaultdict(dict)
+        for kernel in (step for step in rendered if isinstance(step, Kernel)):
             text = render(kernel, generic, dialect, unobserved)
             families[text.source][kernel] = text
         for family in families.values():

@@ -24,6 +24,7 @@ from afarray.compiler.statements.form import (
     Store,
     Sync,
     Transpose,
+    While,
 )
 from afarray.compiler.statements.values import Apply, Element, Name, Number, Scratch, Value
 from afarray.core.dtypes import BOOL, FLOAT16, FLOAT64, INT64, DType, real_dtype
@@ -52,6 +53,7 @@ class _Printer(Text):
     def __init__(self, routine: Routine, helpers: Helpers) -> None:
         super().__init__(routine)
         self.helpers = helpers
+        self._communicates = routine.persistent and routine.threads > 1
         self._positions = {"arguments": 0, "values": 0}
 
     def parameter(self, symbol: Buffer | Number) -> tuple[str, str]:
@@ -64,7 +66,9 @@ class _Printer(Text):
         self._positions[source] += 1
         if isinstance(symbol, Buffer) and not symbol.on_host:
             constant = "" if symbol in self.written else "const "
-            return f"GLOBAL {constant}{type_}* RESTRICT {self.name(symbol)}", pointer
+            # A compiler may move an access through a restricted pointer past a barrier.
+            restrict = "" if self._communicates and not constant else "RESTRICT "
+            return f"GLOBAL {constant}{type_}* {restrict}{self.name(symbol)}", pointer
         return f"{type_} {self.name(symbol)}", f"*{pointer}"
 
     def scratch(self, scratch: Scratch) -> str:
@@ -96,10 +100,13 @@ class _Printer(Text):
             case Exchange(name, value, gap):
                 other = f"{self._function('exchange', value)}({self.value(value)}, {gap})"
                 yield f"const {_type(name.dtype)} {self.name(name)} = {other};"
+            case Sync.GRID:
+                yield f"{self.helpers.function('grid_barrier', BOOL)}();"
             case Sync():
                 yield f"{statement.name};"
-            case If(condition, body):
-                yield from (f"if ({self.value(condition)}) {{", *self.block(body), "}")
+            case If(condition, body) | While(condition, body):
+                word = type(statement).__name__.lower()
+                yield from (f"{word} ({self.value(condition)}) {{", *self.block(body), "}")
             case For(variable, stop, _, body, kind, start, step):
                 n, hint = (
                     self.name(variable),

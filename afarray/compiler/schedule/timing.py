@@ -26,10 +26,10 @@ _STEP_WAIT, _CACHED_WAIT, _EXCHANGE_WAIT, _BARRIER_WAIT = 6, 100, 14, 32
 _TAIL = 2  # lifetimes of a group, during which the device fills and empties
 _EMULATED_BARRIERS = 10**6  # to have any is slow there, and takes seconds to compile
 _LINE_BYTES, _LOADS_IN_FLIGHT = 128, 8
-_RESIDENT_THREADS, _UNIT_REGISTERS, _BASE_REGISTERS = 2048, 2**16, 20
+_UNIT_REGISTERS, _BASE_REGISTERS = 2**16, 20
 
-# A CPU. Waking the other threads; starting a task or a loop; a step that waits for the last:
-_WAKING, _TASK, _VECTOR_LOOP, _FOLD_STEP, _SERIAL_STEP = 10_000, 10, 10, 64, 6
+# A CPU. Starting a task or a loop; a step that waits for the last:
+_TASK, _VECTOR_LOOP, _FOLD_STEP, _SERIAL_STEP = 10, 10, 64, 6
 # What a vector's elements take to arrive: from a short stride, any other, a transposed square:
 _SHUFFLES, _GATHER, _TRANSPOSE = 4, 64, 24
 _FAR_ELEMENT = 3  # times as long, if each is in a cache line of its own
@@ -203,7 +203,7 @@ class _Threads(_Timing):
         registers += _BASE_REGISTERS + schedule.keeps * longest // schedule.row_lanes
         local = sum(math.prod(x.tile(schedule).values()) * x.itemsize for x in self.tiles.values())
         resident = min(
-            _RESIDENT_THREADS // size,
+            self.target.resident // size,
             max(_UNIT_REGISTERS // (size * registers), 1),
             4 * self.target.local_bytes // (local + 1),
         )
@@ -212,7 +212,7 @@ class _Threads(_Timing):
 
 class _Vectors(_Timing):
     def waiting(self, operations: float, moves: float) -> float:
-        return _WAKING
+        return self.prices.meeting
 
     def _vectors(self, extent: int, width: int) -> int:
         """What a block leaves after whole vectors takes half a vector, then single elements."""

@@ -129,6 +129,11 @@ class Nested:
     def reads(self) -> list[Buffer]:
         return [*(x for x in self.scalars if isinstance(x, Buffer)), *self.operands]
 
+    @property
+    def stride(self) -> int:
+        """How far a `repeat` counts with each iteration. On a GPU, one may go by strips."""
+        return self.node.params.get("stride", 1)
+
 
 Step: TypeAlias = Kernel | LibraryCall | Nested
 

@@ -19,9 +19,11 @@ from afarray.compiler.statements.form import (
     Scatter,
     Statement,
     Store,
+    Swap,
     Sync,
     Transpose,
-    walk,
+    While,
+    written,
 )
 from afarray.compiler.statements.values import (
     GROUP,
@@ -53,8 +55,7 @@ class Text:
     def __init__(self, routine: Routine) -> None:
         self.names: dict[Symbol, str] = {GROUP: "GROUP", THREAD: "THREAD"}
         self._counts = Counter[str]()
-        stores = (x for x in walk(routine.body) if isinstance(x, Store | Scatter | Transpose))
-        self.written = {store.target.memory for store in stores}
+        self.written = set(written(routine.body))
 
     def name(self, symbol: Symbol) -> str:
         if symbol not in self.names:
@@ -125,8 +126,10 @@ class Text:
                 yield f"{self.name(name)} = {self.value(value)} of thread THREAD ^ {gap}"
             case Sync():
                 yield statement.name.lower()
-            case If(condition, body):
-                yield f"if {self.value(condition)}:"
+            case Swap(first, second):
+                yield f"swap {self.name(first.memory)}, {self.name(second.memory)}"
+            case If(condition, body) | While(condition, body):
+                yield f"{type(statement).__name__.lower()} {self.value(condition)}:"
                 yield from self.block(body)
             case For(variable, stop, _, body, kind, start, step):
                 bounds = [self.value(start), self.value(stop), str(step)][: 2 + (step > 1)]

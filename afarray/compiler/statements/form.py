@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeAlias
 
+from afarray.compiler.stages.program import Buffer
 from afarray.compiler.statements.values import (
     ZERO,
     Apply,
@@ -88,14 +89,30 @@ class Exchange(NamedTuple):
     gap: int
 
 
+class Swap(NamedTuple):
+    """Gives each of two buffers the memory of the other."""
+
+    first: Element
+    second: Element
+
+
 class Sync(Enum):
-    BARRIER = auto()  # all threads of the group get here, and then see its local memory alike
+    BARRIER = auto()  # all threads of the group get here, and then see memory alike
+    GRID = auto()  # the same for all groups, which must all be resident
     POLL = auto()  # gives up the kernel if the user has interrupted it
 
 
 class If(NamedTuple):
     condition: Value
     body: Sequence[Statement]
+
+
+class While(NamedTuple):
+    """A loop of at most `extent` iterations, which all threads of a group go through together."""
+
+    condition: Value
+    body: Sequence[Statement]
+    extent: int
 
 
 class Kind(Enum):
@@ -130,9 +147,11 @@ class For(NamedTuple):
     sinks: bool = False
 
 
+Compound: TypeAlias = If | While | For
 Statement: TypeAlias = (
-    Let | Declare | Store | Scatter | Map | Transpose | Prefetch | Exchange | Sync | If | For
+    Let | Declare | Store | Scatter | Map | Transpose | Prefetch | Exchange | Swap | Sync | Compound
 )
+_SYNC_WORK = {Sync.BARRIER: 10, Sync.GRID: 300, Sync.POLL: 0}
 
 
 class Axis(NamedTuple):
@@ -152,6 +171,7 @@ class Routine:
     threads: int = 1
     local: Sequence[Scratch] = ()
     origins: dict[Name, Value] = field(default_factory=dict)  # where a group begins on each axis
+    persistent: bool = False  # its threads read what others have written to buffers
 
     @property
     def points(self) -> int:
@@ -187,7 +207,7 @@ def coordinates(number: Value, axes: Sequence[Axis]) -> list[Statement]:
 def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
     for statement in statements:
         yield statement
-        if isinstance(statement, For | If):
+        if isinstance(statement, Compound):
             yield from walk(statement.body)
 
 
@@ -203,6 +223,11 @@ def uses(statements: Iterable[Statement]) -> frozenset[Symbol]:
     return frozenset().union(*[value.uses for x in walk(statements) for value in reads(x)])
 
 
+def written(statements: Iterable[Statement]) -> list[Symbol]:
+    stores = (x for x in walk(statements) if isinstance(x, Store | Scatter | Transpose))
+    return list(dict.fromkeys(store.target.memory for store in stores))
+
+
 def subvalues(values: Iterable[Value]) -> Iterator[Value]:
     for value in values:
         yield from subvalues(parts(value))
@@ -215,7 +240,7 @@ def rewritten(
     """Replace the statements that `change` returns something for, innermost first."""
     result: list[Statement] = []
     for statement in statements:
-        if isinstance(statement, For | If):
+        if isinstance(statement, Compound):
             statement = statement._replace(body=rewritten(statement.body, change))
         changed = change(statement)
         result += [statement] if changed is None else changed
@@ -241,13 +266,15 @@ def with_values(
 
 def moved(
     statements: Iterable[Statement],
-    homes: Mapping[Any, Scratch],
+    homes: Mapping[Any, Buffer | Scratch],
     place: Callable[[Element], Value] = lambda old: old.address,
 ) -> list[Statement]:
     """Send the accesses to some memories to new homes, at the address that `place` gives."""
 
     def change(x: Value) -> Value | None:
-        return homes[x.memory][place(x)] if isinstance(x, Element) and x.memory in homes else None
+        if isinstance(x, Element) and x.memory in homes:
+            return Element(homes[x.memory], place(x))
+        return None
 
     return with_values(statements, homes, change)
 
@@ -258,13 +285,15 @@ def own_work(statement: Statement) -> int:
         return statement.value.op.cost if isinstance(statement.value.op, Elementwise) else 1
     if isinstance(statement, Transpose):
         return statement.size
+    if isinstance(statement, Sync):
+        return _SYNC_WORK[statement]
     return int(isinstance(statement, Let | Store | Scatter | Map))
 
 
 def work(statements: Iterable[Statement]) -> int:
     return sum(
-        work(x.body) * (x.extent if isinstance(x, For) else 1)
-        if isinstance(x, For | If)
+        work(x.body) * (1 if isinstance(x, If) else x.extent)
+        if isinstance(x, Compound)
         else own_work(x)
         for x in statements
     )

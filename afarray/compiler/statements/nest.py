@@ -32,6 +32,7 @@ from afarray.compiler.statements.form import (
     Sync,
 )
 from afarray.compiler.statements.values import (
+    PROBLEM,
     ZERO,
     Apply,
     Arithmetic,
@@ -51,15 +52,18 @@ _INLINE = INDEX_OPS | {Op.CONSTANT, Op.SCALAR, Op.REGISTER}
 _BY_NUMBER = {Op.DIV: Arithmetic.DIVIDE, Op.MOD: Arithmetic.MODULO, Op.SMALLER: Arithmetic.SMALLER}
 
 
-def nest(kernel: program.Kernel, target: Target) -> Routine:
-    """Return a kernel as independent points, each of which runs plain loops."""
-    return _Nest(kernel, target).routine
+def nest(kernel: program.Kernel, target: Target, one_problem: bool = False) -> Routine:
+    """Return a kernel as independent points, each of which runs plain loops.
+
+    With `one_problem`, only the points at which the first loop is PROBLEM.
+    """
+    return _Nest(kernel, target, one_problem).routine
 
 
 class _Nest:
-    def __init__(self, kernel: program.Kernel, target: Target) -> None:
+    def __init__(self, kernel: program.Kernel, target: Target, one_problem: bool) -> None:
         self._fixed = not target.generic
-        self._values: dict[Expr, Value] = {}
+        self._values: dict[Expr, Value] = dict.fromkeys(kernel.loops[:one_problem], PROBLEM)
         self._definitions: dict[Expr, Value] = {}
         self._reductions: dict[Expr, Reduction] = {}
         self._registers = {
@@ -70,7 +74,8 @@ class _Nest:
         expressions, split = kernel.expressions(), kernel.split
         self._indices = [coefficients(expr) for expr in expressions if expr.op is Op.AFFINE]
         self._reduced = {expr.detail[1] for expr in expressions if expr.op in REDUCTION_OPS}
-        axes, inner_axes = self._merged(kernel.loops[:split]), self._merged(kernel.loops[split:])
+        axes = self._merged(kernel.loops[one_problem:split])
+        inner_axes = self._merged(kernel.loops[split:])
         for expr in expressions:
             self._translate(expr)
 

@@ -15,11 +15,13 @@ from afarray.core.primitive import Primitive
 class Arithmetic(Enum):
     """An operation on indices: how it is written, and how tightly it binds."""
 
-    PLUS = "{} + {}", 3
-    MINUS = "{} - {}", 3
-    TIMES = "{} * {}", 4
-    LESS = "{} < {}", 2
-    AND = "{} && {}", 1
+    PLUS = "{} + {}", 4
+    MINUS = "{} - {}", 4
+    TIMES = "{} * {}", 5
+    LESS = "{} < {}", 3
+    EQUAL = "{} == {}", 3
+    AND = "{} && {}", 2
+    OR = "{} || {}", 1
     DIVIDE = "DIVIDE({}, {})", 0  # of numbers that are never negative
     MODULO = "MODULO({}, {})", 0
     SMALLER = "SMALLER({}, {})", 0
@@ -52,6 +54,12 @@ class Value:
 
     def __and__(self, other: Value) -> Value:
         return _arithmetic(Arithmetic.AND, self, other)
+
+    def __or__(self, other: Value) -> Value:
+        return _arithmetic(Arithmetic.OR, self, other)
+
+    def equals(self, other: Value | int) -> Value:
+        return _arithmetic(Arithmetic.EQUAL, self, other)
 
     def at_most(self, other: Value | int) -> Value:
         return _arithmetic(Arithmetic.SMALLER, self, other)
@@ -91,6 +99,7 @@ class Scratch:
     dtype: DType | None
     size: int = 1
     local: bool = False
+    uniform: bool = False  # each thread's own holds the same
 
     def __getitem__(self, address: Value | int) -> Element:
         return Element(self, _as_value(address))
@@ -108,6 +117,8 @@ Symbol: TypeAlias = Name | Number | Scratch | Buffer
 
 ZERO, ONE = Number(0), Number(1)
 GROUP, THREAD = Name("GROUP"), Name("THREAD")  # numbers that the device gives
+# The group of a persistent kernel, in which each stage has GROUPs of its own.
+PROBLEM = Name("problem")
 
 
 def _as_value(value: Value | int) -> Value:
@@ -134,7 +145,7 @@ def _arithmetic(op: Arithmetic, left: Value, other: Value | int) -> Value:
             return left
         case Arithmetic.PLUS, 0, _:
             return right
-        case (Arithmetic.TIMES, 0, _) | (Arithmetic.MODULO, _, 1):
+        case (Arithmetic.TIMES, 0, _) | (Arithmetic.TIMES, _, 0) | (Arithmetic.MODULO, _, 1):
             return ZERO
     return Apply(op, (left, right))
 

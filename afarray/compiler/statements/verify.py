@@ -16,9 +16,10 @@ from afarray.compiler.statements.form import (
     Statement,
     Store,
     Sync,
+    While,
     reads,
 )
-from afarray.compiler.statements.values import GROUP, THREAD, Name, Scratch, Symbol, Value
+from afarray.compiler.statements.values import GROUP, PROBLEM, THREAD, Name, Scratch, Symbol, Value
 
 
 def verify(routine: Routine) -> Routine:
@@ -46,17 +47,26 @@ def verify(routine: Routine) -> Routine:
                     own.add(name)
                     bound[name] = differs(values)
                 case Declare(scratch):
-                    bound[scratch] = True
+                    bound[scratch] = not scratch.uniform
                 case Store(target, value) | Scatter(target, value):
-                    require(str(target.dtype) == str(value.dtype), "a store of a wrong type")
+                    require(_agree(target, value), "a store of a wrong type")
+                    uniform = isinstance(target.memory, Scratch) and target.memory.uniform
+                    require(not uniform or not (divergent or differs([value])), "threads differ")
                 case For(variable=variable, body=body):
                     check(body, bound | {variable: differs(values)}, divergent or differs(values))
-                case If(body=body):
+                case If(body=body) | While(body=body):
                     check(body, dict(bound), divergent or differs(values))
-            if statement is Sync.BARRIER or isinstance(statement, Exchange):
+            if statement in (Sync.BARRIER, Sync.GRID) or isinstance(statement, Exchange):
                 require(not divergent, "only some threads reach a barrier")
 
-    given: dict[Symbol, bool] = {GROUP: False, THREAD: routine.threads > 1}
+    given: dict[Symbol, bool] = {GROUP: False, PROBLEM: False, THREAD: routine.threads > 1}
     given |= dict.fromkeys((*routine.local, *(x.variable for x in routine.axes)), False)
     check(routine.body, given, False)
     return routine
+
+
+def _agree(a: Value, b: Value) -> bool:
+    """An index goes with any signed integer."""
+    if a.dtype is None or b.dtype is None:
+        return all(x.dtype is None or x.dtype.kind == "i" for x in (a, b))
+    return a.dtype == b.dtype

@@ -1,0 +1,1 @@
+"""Turns a whole nest of loops and branches into one persistent kernel."""
