@@ -23,6 +23,7 @@ STORES_PER_ITERATION = 256  # in a loop inside a kernel; C compilers are quadrat
 
 UNKNOWN_EXTENT = 2**48  # of a loop whose bounds are not known; no program lives to see more
 LIKELY_ITERATIONS = 100  # of such a loop
+BATCH = 8  # iterations that Python starts together, where it drives a GPU's loop
 
 SHORT_AXIS = 4  # an axis this short is always written out
 SMALL_ROW = 8192  # a row this short may be a single group's work even when rows are few

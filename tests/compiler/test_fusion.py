@@ -175,7 +175,7 @@ def test_kernel_and_copy_counts(backend, name):
     function, inputs = WORKLOADS[name].build(af, "cpu")
     report = af.explain(function, *inputs)
     # A GPU makes so many private histograms that adding them up is a split reduction.
-    extra = name == "weighted_histogram" and backend._driver.target.group_size > 0
+    extra = name == "weighted_histogram" and backend._driver.target.units > 64
     counts = len(report.kernels) - extra, len(report.library_calls), len(report.copies)
     assert counts == COUNTS[name]
 

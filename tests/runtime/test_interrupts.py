@@ -240,7 +240,7 @@ def test_only_long_loops_poll_and_never_in_their_innermost_part():
         (kernel,) = af.explain(loop, xp.ones(())).kernels
         return kernel.source.splitlines()
 
-    assert not any("interrupted(watch)" in line for line in source(1000))
-    (poll,) = (line for line in source(10**9) if "interrupted(watch)" in line)
+    assert not any("POLL;" in line for line in source(1000))
+    (poll,) = (line for line in source(10**9) if "POLL;" in line)
     inner = [line for line in source(10**9) if "for (" in line][-1]
-    assert poll.index("if") == inner.index("for")
+    assert poll.index("POLL") == inner.index("for")

@@ -1,4 +1,4 @@
-"""One NVIDIA GPU as a device. All its work goes to CUDA's legacy default stream."""
+"""One NVIDIA GPU as a device. All its work runs on CUDA's legacy default stream."""
 
 from __future__ import annotations
 
@@ -23,7 +23,9 @@ from afarray.backend_api import (
     BoundedCache,
     Executable,
     LibraryCall,
+    Program,
     QueueDevice,
+    Rendered,
     RenderedKernel,
     array_type,
     never_free,
@@ -31,10 +33,13 @@ from afarray.backend_api import (
 
 from . import nvrtc
 from .blas import Blas
+from .replay import replaying
 from .sharing import Export, Loans
 
 _NEARLY_FULL = 2**30  # cuSOLVER has failed to start with a quarter of this
 _FFT_PLANS = 8
+_RECORDABLE = {"matmul", "fft", "rfft", "irfft"}  # the other libraries wait for the device
+_FEWEST_REPLAYED = 3  # launches
 _FIRST_PROCESS = os.getpid()
 _OUT_OF_MEMORY = re.compile("MemoryAllocation|OUT_OF_MEMORY|ALLOC_FAILED")
 # A library that finds no room to start in may say only that it did not start.
@@ -50,6 +55,10 @@ class _LegacyStream:
 
 
 _STREAM = cupy.cuda.Stream.from_external(_LegacyStream())
+
+
+class _NotRecordable(Exception):
+    """Work that is being recorded needs new memory, or has to wait."""
 
 
 @atexit.register
@@ -77,6 +86,7 @@ class CudaDevice(QueueDevice):
         )
         super().__init__(facts["name"].decode(), target, nvrtc.DIALECT, facts["totalGlobalMem"])
         self.number = number
+        self.stream = _STREAM  # or, under `lock`, one that records
         self._plan_call = plan_call
         self._architecture = facts["major"] * 10 + facts["minor"]
         self.blas = Blas(self)
@@ -94,10 +104,12 @@ class CudaDevice(QueueDevice):
     @contextmanager
     def driver(self) -> Iterator[None]:
         """Also make this GPU and our stream CuPy's current ones, whatever the program chose."""
-        with super().driver(), cupy.cuda.Device(self.number), _STREAM:
+        with super().driver(), cupy.cuda.Device(self.number), self.stream:
             yield
 
     def obtain(self, size: int) -> Any:
+        if self.stream is not _STREAM:
+            raise _NotRecordable
         self.loans.settle()
         return cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
 
@@ -124,6 +136,8 @@ class CudaDevice(QueueDevice):
         self.loans.settle()
 
     def wait(self) -> None:
+        if self.stream is not _STREAM:
+            raise _NotRecordable
         _STREAM.synchronize()
         self.loans.settle()
 
@@ -152,12 +166,46 @@ class CudaDevice(QueueDevice):
             with lock:
                 try:
                     if not self.closed and runtime.getDevice() == self.number:
-                        return function.memory(grid, block, arguments, 0, _STREAM, together)
+                        return function.memory(grid, block, arguments, 0, self.stream, together)
                 except self.driver_errors:  # nothing was queued
                     pass
-            return self.with_retry(function.memory, grid, block, arguments, 0, _STREAM, together)
+                start = function.memory, grid, block, arguments, 0, self.stream, together
+                return self.with_retry(*start)
 
         return self.oversize(kernel.groups) or launch
+
+    def replayed(
+        self, function: Executable, program: Program, kernels: Rendered, runs: int = 1
+    ) -> Executable:
+        def is_recordable(step: Any) -> bool:
+            if isinstance(step, LibraryCall):
+                return step.node.primitive.name in _RECORDABLE
+            return step in kernels and not kernels[step].suspension
+
+        enough = len(program.steps) * runs >= _FEWEST_REPLAYED and self.pool.idle_limit
+        if enough and all(map(is_recordable, program.steps)):
+            return replaying(function, self.pool, self._capture)
+        return function
+
+    def _capture(self, work: Callable[[], None]) -> Callable[[], None] | None:
+        """Whatever goes wrong, nothing has run, and the caller can do the work plainly."""
+        with self.lock, suppress(_NotRecordable, AfError), self.driver():
+            recorder = cupy.cuda.Stream(non_blocking=True)
+            try:
+                self.stream = recorder
+                recorder.begin_capture()
+                work()
+            finally:
+                self.stream = _STREAM
+                graph = recorder.end_capture()
+            return partial(self._launch_graph, graph)
+        return None
+
+    def _launch_graph(self, graph: Any) -> None:
+        with self.lock, suppress(*self.driver_errors):  # after which nothing was queued
+            if not self.closed and runtime.getDevice() == self.number:
+                return graph.launch(_STREAM)
+        return self.with_retry(graph.launch, _STREAM)
 
     def library_call(self, call: LibraryCall) -> Executable:
         return self._plan_call(self, call)
@@ -175,6 +223,7 @@ class CudaDevice(QueueDevice):
             try:
                 with suppress(AfError), self.lock, self.driver():
                     self.wait()  # queued work may use a plan
+                    self.pool.recordings.clear()
                     self.fft_plans.clear()
                     cupy.get_default_memory_pool().free_all_blocks()
             finally:

@@ -101,6 +101,7 @@ def _transform(device: CudaDevice, x: Any, length: int, kind: str, inverse: bool
 
     def make_plan() -> Any:
         device.wait()  # queued work may use the plan that this one displaces
+        device.pool.recordings.clear()  # and so may they
         return cufft.Plan1d(*key)
 
     plan = device.fft_plans.obtain(key, make_plan)

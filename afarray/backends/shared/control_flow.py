@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from afarray.compiler.cost import BATCH
 from afarray.core.contract import Executable
 from afarray.core.graph import Graph, Node
 from afarray.core.primitive import Primitive
@@ -17,17 +18,24 @@ _INDEX, _VERDICT = array_type((), np.dtype(np.int64)), array_type((), np.dtype(b
 
 
 def host_driver(
-    node: Node, programs: Sequence[Executable], read: Callable[[Any, ArrayType], int]
+    node: Node,
+    programs: Sequence[Executable],
+    read: Callable[[Any, ArrayType], int],
+    batch: Executable | None = None,
 ) -> Executable:
     """Return a function from the inputs of a loop or a branch to its results.
 
     `programs` are the branches, or the body and then any test. `read` gives a scalar's value.
+    A `batch` runs several iterations of a `repeat` whose body ignores the counter.
     """
     carries, stride = len(node.outputs), node.params.get("stride", 1)
 
     def repeat(start: Any, stop: Any, *given: Any) -> Sequence[Any]:
         (body,), operands = programs, list(given)
-        for iteration in map(np.int64, range(read(start, _INDEX), read(stop, _INDEX), stride)):
+        iterations = range(read(start, _INDEX), read(stop, _INDEX), stride)
+        while batch and iterations[BATCH - 1 :]:
+            operands[:carries], iterations = batch(*operands), iterations[BATCH:]
+        for iteration in map(np.int64, iterations):
             operands[:carries] = body(iteration, *operands)
         return operands[:carries]
 

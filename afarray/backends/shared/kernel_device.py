@@ -77,7 +77,7 @@ class KernelDevice(ProgramDevice):
         missing = [source for source in sources if self._loaded.get(source) is None]
         if len(missing) > 1:
             self._load_in_parallel(missing)
-        return link(self, program, kernels, outermost=True)
+        return self.replayed(link(self, program, kernels, outermost=True), program, kernels)
 
     def _load_in_parallel(self, sources: list[str]) -> None:
         """Build ahead of linking, which builds whatever is left and so raises any error.

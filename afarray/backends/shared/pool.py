@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from afarray.core import out_of_memory
@@ -13,6 +14,7 @@ from afarray.core.process import new_lock
 
 _SMALLEST_STEP, _LARGEST_STEP = 512, 2**26
 _SIZES_PER_DOUBLING = 8
+_RECORDINGS = 256
 
 
 class Block:
@@ -44,6 +46,8 @@ class Pool:
         self._obtain = obtain
         self._name = name
         self._free: dict[int, list[Any]] = {}
+        self.recordings: dict[Any, Any] = {}
+        self._log: dict[int, Any] | None = None
         self._total = 0
         self._lock = new_lock()  # for `_total` alone, so that no driver is ever called under it
 
@@ -58,12 +62,43 @@ class Pool:
 
         def allocate() -> Block:
             try:
-                return Block(home.pop(), home)
+                block = Block(home.pop(), home)
             except IndexError:
-                pass
-            return Block(self._grow(size), home)
+                block = None
+            block = block or Block(self._grow(size), home)
+            if (log := self._log) is not None:
+                log[id(block.memory)] = block.memory, home
+            return block
 
         return allocate
+
+    @contextmanager
+    def logging(self, log: dict[int, Any], order: Callable[[Any], int]) -> Iterator[None]:
+        """Note each piece of memory given out, with its free list, in an order that will recur."""
+        for home in list(self._free.values()):
+            home.sort(key=order)  # which must run no Python, or another thread could get in
+        try:
+            self._log = log
+            yield
+        finally:
+            self._log = None
+
+    def take(self, wanted: Iterable[tuple[Any, list[Any]]]) -> list[Block] | None:
+        """Return blocks of the very memory that a log names, if all of it is idle."""
+        blocks = []
+        for memory, home in wanted:
+            try:
+                home.remove(memory)
+            except ValueError:
+                return None
+            blocks.append(Block(memory, home))
+        return blocks
+
+    def remember(self, key: Any, recording: Any) -> None:
+        """Keep something that names this pool's memory, until some is given back."""
+        if len(self.recordings) >= _RECORDINGS:
+            self.recordings.clear()
+        self.recordings[key] = recording
 
     def _grow(self, size: int) -> Any:
         wanted = f"{size:,} more bytes"
@@ -103,6 +138,7 @@ class Pool:
     def release(self, keep: int = 0) -> None:
         """Give idle blocks back to the system, the largest first, until `keep` bytes are left."""
         excess = self.usage()[1] - keep
+        self.recordings.clear()
         for size, home in sorted(self._free.copy().items(), reverse=True):
             while excess > 0:
                 try:

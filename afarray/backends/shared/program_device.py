@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from afarray.compiler.render.kernels import Rendered, RenderedKernel
-from afarray.compiler.stages.program import LibraryCall, Nested
+from afarray.compiler.stages.program import LibraryCall, Nested, Program
 from afarray.core.cache import BoundedCache
 from afarray.core.contract import BackendDevice, Executable
 from afarray.core.script import Script
@@ -49,6 +49,12 @@ class ProgramDevice(BackendDevice):
     def reshaped(self, script: Script, buffer: str, type: ArrayType) -> str:
         """Add to `script` whatever gives a result another shape."""
         return buffer
+
+    def replayed(
+        self, function: Executable, program: Program, kernels: Rendered, runs: int = 1
+    ) -> Executable:
+        """Given a function that `runs` a program, return it or one that needs fewer launches."""
+        return function
 
     def load(self, source: str) -> Any:
         """`build`, once for each source."""

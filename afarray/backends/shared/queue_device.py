@@ -17,6 +17,7 @@ from afarray.backends.shared.control_flow import host_driver
 from afarray.backends.shared.kernel_device import KernelDevice
 from afarray.backends.shared.linker import link
 from afarray.backends.shared.pool import Block, Pool
+from afarray.compiler.cost import BATCH
 from afarray.compiler.render.dialect import Dialect
 from afarray.compiler.render.kernels import Rendered
 from afarray.compiler.stages.program import Nested
@@ -182,9 +183,19 @@ class QueueDevice(KernelDevice):
 
     def nested(self, step: Nested, kernels: Rendered) -> Executable:
         programs = [link(self, program, kernels) for program in step.programs]
-        if step.node.primitive is control.repeat:
-            programs = [self._paced(*programs)]
-        return host_driver(step.node, programs, self._read_scalar)
+        if step.node.primitive is not control.repeat:
+            return host_driver(step.node, programs, self._read_scalar)
+        (body,), (program,), carries = programs, step.programs, len(step.writes)
+
+        def several(*given: Any) -> Sequence[Any]:
+            operands = list(given)
+            for _ in range(BATCH):
+                operands[:carries] = body(None, *operands)
+            return operands[:carries]
+
+        counts = any(program.inputs[0] in inner.reads for inner in program.steps)
+        batch = None if counts else self._paced(self.replayed(several, program, kernels, BATCH))
+        return host_driver(step.node, [self._paced(body)], self._read_scalar, batch)
 
     def _paced(self, body: Executable) -> Executable:
         """Wait for the device now and then, since Ctrl-C cannot stop the work that is queued."""

@@ -159,7 +159,7 @@ def _can_overwrite(kernel: Kernel, copy: Copy) -> bool:
     for store in kernel.stores:
         written = store.address
         near = [read for read in loads if read.high >= written.low and read.low <= written.high]
-        if store.buffer is not copy.destination or not near:
+        if store.buffer is not copy.destination or not near or not kernel.loops:
             continue
         if kernel.split < len(kernel.loops) or any(x.op in REDUCTION_OPS for x in expressions):
             return False

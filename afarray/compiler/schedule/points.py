@@ -19,8 +19,10 @@ from afarray.compiler.statements.form import (
     Scatter,
     Statement,
     Store,
+    Sync,
     coordinates,
     rewritten,
+    uses,
     walk,
 )
 from afarray.compiler.statements.values import GROUP, THREAD, ZERO, Name, Number, Value
@@ -97,6 +99,9 @@ def _threads(
         for x, side in zip(points, sides, strict=True)
         if repeats and _is_ragged(side, target)
     ]
+    last = body[-1].body[0] if isinstance(body[-1], If) else body[-1]
+    if lanes > 1 and isinstance(last, Store | Scatter) and last.target.memory in uses(body[:-1]):
+        body = [*body[:-1], Sync.BARRIER, body[-1]]  # it overwrites what other lanes read
     once = [*tests, LANE < 1] if lanes > 1 else tests
     body = [y for x in body for y in _guarded(x, tests if isinstance(x, For) else once)]
 
