@@ -1,0 +1,83 @@
+"""Calls and iterations that CUDA replays as graphs give what they give when launched one by one."""
+
+import threading
+
+import numpy as np
+import pytest
+from support import assert_same, sample
+
+import afarray as af
+import afarray.numpy as xp
+
+
+@pytest.fixture
+def replays(need, monkeypatch):
+    """A list that gains an entry with each launch of a graph."""
+    with af.use_backend(need("cuda")) as device:
+        launched, launch = [], device._driver._launch_graph
+        monkeypatch.setattr(device._driver, "_launch_graph", lambda x: launched.append(launch(x)))
+        yield launched
+
+
+def layers(xp, weights, x, scale):
+    for w in weights:
+        x = xp.tanh(x @ w) * scale
+    return x - x.mean(), [w * 0.5 + x.sum(0) / 1000 for w in weights]
+
+
+def test_a_call_is_replayed_on_new_values_and_leaves_old_results_alone(replays):
+    weights, x = [sample((200, 200), "float64", n) / 20 for n in range(3)], sample((90, 200), "f8")
+    step, ours, kept = af.jit(lambda *xs: layers(xp, *xs)), af.device_put((weights, x)), []
+    for number in range(40):
+        scale = 1.0 + (number == 30)
+        x, weights = layers(np, weights, x, scale)
+        ours = step(*ours, scale)[::-1]
+        if number in (20, 25):
+            kept.append((ours[1], x))
+    assert len(replays) > 10
+    for actual, expected in [*kept, (ours[1], x), *zip(ours[0], weights, strict=True)]:
+        assert_same(actual, expected, 256, 1)
+
+
+def test_a_recording_holds_no_memory_and_gives_the_same_bits(replays):
+    inputs = af.device_put(([sample((300, 300))] * 3, sample((300, 300))))
+    af.device_gc()
+    before, step = af.memory_info(), af.jit(lambda *xs: layers(xp, *xs, 1)[0])
+    first = np.asarray(step(*inputs))
+    for _ in range(8):
+        assert_same(step(*inputs), first)
+    assert replays and af.memory_info().in_use == before.in_use
+    af.device_gc()
+    assert af.memory_info() == before
+    assert_same(step(*inputs), first)
+
+
+def test_a_loop_with_library_calls_is_replayed_in_batches(replays):
+    def step(xp, w, i, x):
+        return xp.fft.irfft(xp.fft.rfft(x @ w) / 2) + xp.sin(i + 0.5)
+
+    w, x = sample((400, 400), "float64") / 20, sample((100, 400), "float64")
+    ours = af.lax.fori_loop(3, 208, lambda i, x: step(xp, w, i, x), xp.asarray(x))
+    for i in range(3, 208):
+        x = step(np, w, i, x)
+    assert len(replays) > 15
+    assert_same(ours, x, 256, 1)
+
+
+def test_threads_replay_side_by_side(replays):
+    step, results = af.jit(lambda w, x: layers(xp, [w, w.T], x, 1)[0]), {}
+    w = sample((150, 150), "float64") / 20
+
+    def work(number, device):
+        with af.use_backend(device):
+            inputs = af.device_put((w, sample((50, 150), "float64", number)))
+            results[number] = [np.asarray(step(*inputs)) for _ in range(100)]
+
+    threads = [threading.Thread(target=work, args=(n, af.devices()[0])) for n in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    for number in range(4):
+        expected = layers(np, [w, w.T], sample((50, 150), "float64", number), 1)[0]
+        assert_same(np.stack(results[number]), np.stack([expected] * 100), 256, 1)
