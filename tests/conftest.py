@@ -8,6 +8,7 @@ import functools
 import importlib.util
 import os
 import shutil
+import textwrap
 from collections import Counter
 from pathlib import Path
 
@@ -29,6 +30,7 @@ PROGRAMS = ("oclgrind",)
 
 def pytest_addoption(parser):
     parser.addoption("--require", default="", help="backends and packages whose absence fails: a,b")
+    parser.addoption("--rewrite-dumps", action="store_true", help="update those that have changed")
 
 
 def pytest_configure(config):
@@ -115,6 +117,21 @@ def real_backend(request, need):
 def mode(request):
     """A decorator that leaves a function as it is, or jits it."""
     return af.jit if request.param == "jit" else lambda function: function
+
+
+@pytest.fixture
+def same_dump(request):
+    """Compare a dump with the text in a test or a page, or with --rewrite-dumps put it there."""
+
+    def compare(actual, expected, path=request.path):
+        if request.config.getoption("--rewrite-dumps"):
+            margin = expected[: expected.index(expected.strip())].lstrip("\n")
+            new = textwrap.indent(actual, margin).strip()
+            path.write_text(path.read_text().replace(expected.strip(), new))
+        else:
+            assert actual == textwrap.dedent(expected).strip()
+
+    return compare
 
 
 @pytest.fixture(autouse=True)

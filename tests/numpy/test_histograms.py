@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from support import DTYPES, check, sample
+from support import DTYPES, FLOATS, check, sample
 from sweeps import agree
 
 import afarray as af
@@ -100,6 +100,23 @@ def test_histograms_in_kernels(backend):
 
     on_the_edges = np.linspace(-0.7, 2.3, 31)
     check(program, on_the_edges, np.arange(31.0), EDGES, mode=af.jit)
+
+
+def on_and_beside(edges):
+    return np.concatenate([edges, np.nextafter(edges, -np.inf), np.nextafter(edges, np.inf)])
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_even_bins_take_the_values_on_and_beside_their_edges(dtype):
+    for bins, range_ in itertools.product((1, 3, 49, 300), ((0, 1), (-0.7, 2.3), (-900, 0.1))):
+        edges = np.histogram_bin_edges(np.zeros(0, dtype), bins, range_)
+        agree("histogram", np.append(on_and_beside(edges), edges.dtype.type("nan")), bins, range_)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_even_bins_in_kernels(backend, dtype):
+    values = on_and_beside(np.histogram_bin_edges(np.zeros(0, dtype), 49, (-0.7, 2.3)))
+    check(lambda xp, a: xp.histogram(a, 49, (-0.7, 2.3)), values, mode=af.jit)
 
 
 def test_counts_that_read_the_device(backend):

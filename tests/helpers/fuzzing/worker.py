@@ -9,6 +9,8 @@ import sys
 import threading
 import warnings
 
+import verifying
+
 import afarray as af
 from afarray.ops.elementwise import ELEMENTWISE
 from afarray.runtime import pending
@@ -59,6 +61,7 @@ def serve(tool, bug):
     driver = af.devices()[af.get_device()]._driver
     if tool == "oclgrind":  # its compiler crashes if two threads are in it
         driver.build = one_at_a_time(driver.build)
+    verifying.install()
     plant(bug, driver)
     warnings.simplefilter("error")
     for line in sys.stdin:
