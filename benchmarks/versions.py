@@ -88,10 +88,10 @@ class _Pair:
     def __init__(self, processes: Sequence[Any]) -> None:
         self._processes = processes
 
-    def ask(self, method: str, *arguments: Any, turn: int | None = None) -> list[Any]:
-        """Return both replies. The two work at once, or in an order that `turn` alternates."""
+    def ask(self, method: str, *arguments: Any, iteration: int | None = None) -> list[Any]:
+        """Return both replies. The two work at once, or in an order that `iteration` alternates."""
         replies = {}
-        for group in [(0, 1)] if turn is None else [(turn % 2,), (1 - turn % 2,)]:
+        for group in [(0, 1)] if iteration is None else [(iteration % 2,), (1 - iteration % 2,)]:
             for n in group:
                 pickle.dump((method, arguments), self._processes[n].stdin)
                 self._processes[n].stdin.flush()
@@ -121,13 +121,15 @@ def _programs(pair: _Pair, title: str, names: Sequence[str], ours: list[str]) ->
     ratios: dict[str, list[float]] = {column: [] for column in columns}
     notes = []
     yield header(f"{title}: new time / old time, in milliseconds", "", *columns)
-    for turn, name in enumerate(names):
+    for iteration, name in enumerate(names):
         pair.ask("build", name)
         cells = {}
         for backend in ours:
             try:
-                firsts, samples = zip(*pair.ask("first_call", backend, turn=turn), strict=True)
-                steady = np.min([pair.ask("steady", turn=n) for n in range(_ROUNDS)], axis=0)
+                firsts, samples = zip(
+                    *pair.ask("first_call", backend, iteration=iteration), strict=True
+                )
+                steady = np.min([pair.ask("steady", iteration=n) for n in range(_ROUNDS)], axis=0)
             except RuntimeError as error:
                 verdict = "Cannot yet run" if "AttributeError" in str(error) else "FAILED"
                 notes.append(f"- {verdict}: {name} on {backend}: {error}")
@@ -151,7 +153,7 @@ def _programs(pair: _Pair, title: str, names: Sequence[str], ours: list[str]) ->
 
 
 def _small_calls(pair: _Pair, ours: list[str]) -> Iterator[str]:
-    rounds = {x: [pair.ask("small_calls", x, turn=n) for n in range(_ROUNDS)] for x in ours}
+    rounds = {x: [pair.ask("small_calls", x, iteration=n) for n in range(_ROUNDS)] for x in ours}
     yield header("Small float32 calls: new time / old time, in microseconds", "", *ours)
     for call in rounds[ours[0]][0][0]:
         least = [np.min([[v[call][x] for v in both] for both in rounds[x]], axis=0) for x in ours]

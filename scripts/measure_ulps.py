@@ -73,8 +73,8 @@ def cases(dtype: np.dtype[Any]) -> list[tuple[dict[str, tuple[np.ndarray, ...]],
     else:
         x = np.concatenate([x + 1j * y, x + 1j * np.random.default_rng(2).permutation(y)])[::10]
         # A power magnifies the rounding of a logarithm by its exponent, so both are kept small.
-        turns = np.arange(x.size)
-        base, exponent = (np.exp(1j * turns * k) * (turns % 97 + 1) / 24 for k in (1, 2.5))
+        steps = np.arange(x.size)
+        base, exponent = (np.exp(1j * steps * k) * (steps % 97 + 1) / 24 for k in (1, 2.5))
         pairs = {**dict.fromkeys(COMPLEX, (x, x)), "power": (base, exponent)}
     pairs = {name: tuple(v.astype(dtype) for v in pair) for name, pair in pairs.items()}
     exact = {name: extended(name, *pair) for name, pair in pairs.items()}

@@ -135,10 +135,10 @@ def test_threads_share_the_libraries(cupy):
 def test_per_thread_default_streams_do_not_reorder_our_work(cupy):
     script = """
         from concurrent.futures import ThreadPoolExecutor
-        x = turn = xp.roll(xp.eye(4096, dtype=xp.float32), 1, 1).block_until_ready()
+        x = rotation = xp.roll(xp.eye(4096, dtype=xp.float32), 1, 1).block_until_ready()
         step, pools = af.jit(xp.matmul), [ThreadPoolExecutor(1) for _ in range(2)]
         for number in range(20):
-            x = pools[number % 2].submit(step, x, turn).result()
+            x = pools[number % 2].submit(step, x, rotation).result()
         assert (np.asarray(x) == np.roll(np.eye(4096), 21, 1)).all()
     """
     run_script(script, AF_BACKEND="cuda", CUPY_CUDA_PER_THREAD_DEFAULT_STREAM="1")

@@ -34,7 +34,7 @@ def refused(call, wanted=1, in_use=1):
         sizes = list(map(int, re.findall("([0-9]+) (?:more )?bytes", str(error).replace(",", ""))))
         assert sizes[0] >= wanted and sizes[-1] >= in_use, error
         return error
-    raise AssertionError(f"line {call.__code__.co_firstlineno} found room")
+    raise AssertionError(f"line {call.__code__.co_firstlineno} did not run out of memory")
 """
 
 
@@ -204,7 +204,7 @@ def test_opencl_on_a_full_host_and_beyond_its_largest_buffer(need):
 
 
 @pytest.mark.parametrize("updates", [1, 3])
-def test_a_program_that_finds_no_room_has_not_touched_its_inputs(
+def test_a_program_that_runs_out_of_memory_has_not_touched_its_inputs(
     real_backend, updates, monkeypatch
 ):
     def program(x):

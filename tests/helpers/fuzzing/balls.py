@@ -41,8 +41,8 @@ class Ball:
             radius = 0.0
         elif self.dtype.kind in "fc":
             finite = np.isfinite(middle)
-            room = float(np.finfo(self.dtype).max) - np.where(finite, np.abs(wide(middle)), 0)
-            radius = np.where((radius <= room) | (radius == 0), np.where(finite, radius, 0), np.inf)
+            gap = float(np.finfo(self.dtype).max) - np.where(finite, np.abs(wide(middle)), 0)
+            radius = np.where((radius <= gap) | (radius == 0), np.where(finite, radius, 0), np.inf)
         else:
             radius = np.where(radius == 0, 0, np.inf)
         self.radius = np.broadcast_to(radius, self.shape)
