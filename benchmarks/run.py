@@ -2,6 +2,7 @@
 
     python -m benchmarks.run                           all but short-axis and schedules
     python -m benchmarks.run sweep/ move/ running/     some families; or cases, such as softmax
+    python -m benchmarks.run loop/ loops/              the wide set's loops, and the loop programs
     python -m benchmarks.run --sections short-axis --every 8
     python -m benchmarks.run --sections schedules -- sweep/
     python -m benchmarks.run --against ../release      this checkout beside another
@@ -31,7 +32,12 @@ from benchmarks import (
 from benchmarks.cases import CASES, SETS, Cases, matching
 from benchmarks.runners import Runner, backends, peers
 
-TITLES = {"workloads": "Workloads", "programs": "Other programs", "wide": "The wide set"}
+TITLES = {
+    "workloads": "Workloads",
+    "programs": "Other programs",
+    "wide": "The wide set",
+    "loops": "Loop programs",
+}
 SECTIONS = (*SETS, "small", "scripts", "short-axis", "schedules")
 
 
@@ -90,7 +96,7 @@ def beside_peers(ours: list[Runner], options: argparse.Namespace) -> Iterator[st
         else:
             yield from comparison.compare(TITLES[section], cases, everyone())
     if "small" in options.sections:
-        yield from overheads.report(everyone())
+        yield from overheads.report([x for x in everyone() if not x.loops_only])
     if "scripts" in options.sections and ours[0].kind == "cpu":
         yield from undecorated.report()
 

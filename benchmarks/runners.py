@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import afarray as af
+from benchmarks import numpy_loops
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
@@ -29,7 +30,8 @@ class Runner(NamedTuple):
     wait: Callable[[Any], Any] = unchanged
     get: Callable[[Any], Any] = np.asarray
     release: Callable[[], Any] = lambda: None  # gives pooled memory back
-    plain_only: bool = False  # it has no loops and no transformations
+    plain_only: bool = False  # it has no transformations, and takes only the plain cases
+    loops_only: bool = False
     device: af.Device | None = None  # a peer has none
     warm_up: int = 0  # further calls before the timed ones
 
@@ -51,7 +53,8 @@ def backends(kind: str) -> list[Runner]:
 def peers(kind: str, without: Collection[str]) -> list[Runner]:
     """List the peers that are installed and can use a kind of device."""
     known = {"JAX": ("jax", _jax), "torch.compile": ("torch", _torch)}
-    known |= {"CuPy": ("cupy", _cupy)} if kind == "gpu" else {"NumPy": ("numpy", _numpy)}
+    known |= {"CuPy": ("cupy", _cupy)} if kind == "gpu" else {}
+    known |= {"NumPy": ("numpy", numpy_runner)}
     found = (
         make(kind)
         for name, (module, make) in known.items()
@@ -70,9 +73,10 @@ class _Submodules:
         return importlib.import_module(f"{self._package}.{name}")
 
 
-def _numpy(kind: str) -> Runner:
-    library = SimpleNamespace(numpy=np, scipy=_Submodules("scipy"))
-    return Runner("NumPy", kind, library, plain_only=True)
+def numpy_runner(kind: str) -> Runner:
+    """It is a GPU's peer too in loops of small steps, where it may well be the quickest."""
+    library = SimpleNamespace(numpy=np, scipy=_Submodules("scipy"), lax=numpy_loops.lax)
+    return Runner("NumPy", kind, library, plain_only=True, loops_only=kind == "gpu")
 
 
 def _cupy(kind: str) -> Runner:

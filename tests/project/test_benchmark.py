@@ -18,10 +18,17 @@ def benchmark(need, tmp_path):
 
 
 def test_a_case_that_cannot_run_or_has_no_peer_is_shown_and_not_rated(benchmark):
-    report = benchmark("running/sum", "loop/time", "image/label", "--without", "JAX")
-    for line in ("| running/ | 1 of 1 |", "| loop/ | 0 of 1 |", "| **all** | 1 of 3 |"):
+    report = benchmark("running/sum", "order/top_k", "image/label", "--without", "JAX")
+    for line in ("| running/ | 1 of 1 |", "| order/ | 0 of 1 |", "| **all** | 1 of 3 |"):
         assert line in report
     assert "afarray cpu cannot yet run image/label" in report
+
+
+def test_loops_are_rated_without_time_warp_and_by_their_first_calls_too(benchmark):
+    report = benchmark("loop/time", "loop/viterbi")
+    assert "| loop/ | 2 of 2 |" in report
+    for label in ("against JAX", "against NumPy", "cold first call, against JAX"):
+        assert f"| {label} | 1 of 1 |" in report
 
 
 def test_a_thinned_sweep_is_narrowed_to_neighbours(benchmark):
