@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import platform
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -32,6 +31,7 @@ from afarray.backend_api import (
     load_dialect,
     out_of_memory,
     quiet,
+    usable_cores,
 )
 
 from .eager import numpy_executable, rule_for
@@ -61,7 +61,7 @@ class CpuDevice(KernelDevice):
         self._runner = Runner(self._toolchain) if self._toolchain else None
         self._has_warned = self._is_broken = False
         self.fuses = self._runner is not None
-        self.name = f"{processor_name()}, {_thread_count()} threads"
+        self.name = f"{processor_name()}, {usable_cores()} threads"
         self.versions = {
             "NumPy": np.__version__,
             "Python": platform.python_version(),
@@ -114,13 +114,13 @@ class CpuDevice(KernelDevice):
 
     def launcher(self, function: Any, kernel: RenderedKernel) -> Callable[..., Any]:
         assert self._runner
-        return self._runner.launcher(Launch(function, kernel, _thread_count()))
+        return self._runner.launcher(Launch(function, kernel))
 
     def nested(self, step: Nested, kernels: Mapping[Kernel, RenderedKernel]) -> Executable:
         assert self._runner
 
         def launch(kernel: Kernel) -> Launch:
-            return Launch(self.load(kernels[kernel].source), kernels[kernel], _thread_count())
+            return Launch(self.load(kernels[kernel].source), kernels[kernel])
 
         return Assembly(step, launch, self.library_call, self.allocator).executable(self._runner)
 
@@ -180,7 +180,3 @@ def _strided(view: View) -> Callable[[np.ndarray], np.ndarray]:
     shape, dtype = view.type.shape, view.type.dtype
     start, strides = view.offset * dtype.itemsize, [n * dtype.itemsize for n in view.strides]
     return lambda buffer: np.ndarray(shape, dtype, buffer, start, strides)
-
-
-def _thread_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

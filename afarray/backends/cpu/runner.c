@@ -1,7 +1,7 @@
 /* The machine that runs the CPU's kernels and loops, as builtin functions of Python.
 
-   A kernel's tasks go to a pool of threads. Unlike OpenMP's, the pool survives fork and is one for
-   all calling threads: a caller that finds it busy works alone.
+   A kernel's tasks go to a pool of threads. Unlike OpenMP's, the pool survives fork, does not wait
+   for a thread that is late, and is one for all callers: one that finds it busy works alone.
 
    Python runs signal handlers only when it is given the chance, so long work on the main thread
    stops to give it. If a handler raises, all threads drop that work; if not, nothing is lost. */
@@ -15,23 +15,36 @@
 #include <stdint.h>
 #include <time.h>
 
-#define SPINS 200 /* about 50 microseconds: long enough to bridge the kernels of one program */
 #define SECOND 1000000000
+#define SHARE_TIME 4000 /* the least that repays a thread's place, and moving data to its cache */
+#define WAKING_TIME 50000 /* of work, that repays the system call that wakes one thread */
+#define SPIN_TIME 20000 /* after which a waiting thread offers its core, to BLAS for example */
+#define SPINS 20 /* before it sleeps: enough to bridge the serial steps of a program */
+#define PIECES_PER_SHARE 8
+#define PEAK_SPEED 64 /* work in a nanosecond, of one core */
+#define MAX_THREADS 256
 #define LISTENING_INTERVAL (SECOND / 10) /* long beside the 5 ms that getting the GIL may take */
 #define WORK_WITH_GIL 100000 /* for less than this, giving up the GIL costs more than it gains */
 #define WORK_BETWEEN_POLLS 1000000
 #define ITERATION_WORK 200
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#ifdef __x86_64__
+#define PAUSE __builtin_ia32_pause()
+#else
+#define PAUSE
+#endif
 
 /* One call from Python. `state` is its thread's, while it does without the GIL. It is `stopped`
    once an exception is set. */
 typedef struct { void* state; int64_t work_left, listen_at; _Atomic int stopped; } Watch;
 typedef void (*Kernel)(void* const* arguments, void* const* values, int64_t begin, int64_t end,
                        int (*interrupted)(void* watch), void* watch);
-/* `claim` is the most tasks that a thread takes at a time. */
-typedef struct { Kernel kernel; int64_t tasks, threads, claim, work; void* values[]; } Launch;
+/* `threads` is the most to use, and `pieces` the fewest to cut the tasks into. `time` is what all
+   tasks take on one thread: at first a high guess, and then the least that was measured. */
 typedef struct {
-    const Launch* launch; void* const* arguments; Watch* watch; _Atomic int64_t next;
-} Job;
+    Kernel kernel; int64_t tasks, threads, pieces, work; _Atomic int64_t time; void* values[];
+} Launch;
 
 /* What is needed of Python's stable ABI, declared here so that no header has to be installed. */
 typedef struct Object Object;
@@ -98,23 +111,21 @@ static int interrupted(void* pointer) {
     return watch->stopped;
 }
 
-static struct {
-    pthread_mutex_t owner; /* held by the caller whose job this is */
-    pthread_mutex_t lock;
-    pthread_cond_t posted, finished;
-    Job* job;
-    _Atomic int64_t seats;  /* workers that the job can still take */
-    _Atomic int64_t active; /* workers inside the job */
-    int64_t workers;
-} pool;
+typedef struct { Launch* launch; void* const* arguments; Watch* watch; int threads, pieces; } Job;
+
+/* A thread's share of a job: the pieces before `end`. They are the same in each step of a loop, so
+   their data stays in its cache, but any thread may claim them. The caller waits for each piece
+   that is claimed, and only that keeps `job` valid. The first seat is the caller's. */
+typedef struct {
+    _Alignas(128) _Atomic int unclaimed, unfinished; int end; Job job;
+    _Alignas(128) _Atomic int asleep; pthread_cond_t alarm;
+} Seat;
+static Seat seats[MAX_THREADS];
+static struct { Watch* _Atomic owner; int threads; int64_t credit; pthread_mutex_t lock; } pool;
 
 static void reset(void) {
-    pthread_mutex_init(&pool.owner, 0);
-    pthread_mutex_init(&pool.lock, 0);
-    pthread_cond_init(&pool.posted, 0);
-    pthread_cond_init(&pool.finished, 0);
-    pool.seats = pool.active = pool.workers = 0;
-    pool.job = 0;
+    pool = (__typeof__(pool)){.threads = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    seats[0] = (Seat){.alarm = PTHREAD_COND_INITIALIZER};
     python.main_thread = pthread_self(); /* as Python has it, after a fork */
 }
 
@@ -123,35 +134,61 @@ __attribute__((constructor)) static void start(void) {
     pthread_atfork(0, 0, reset);
 }
 
-static void take_tasks(Job* job) {
-    const int64_t tasks = job->launch->tasks, claim = job->launch->claim;
-    for (int64_t begin; (begin = atomic_fetch_add(&job->next, claim)) < tasks;) {
-        if (begin && interrupted(job->watch)) return;
-        const int64_t end = begin + claim < tasks ? begin + claim : tasks;
-        job->launch->kernel(job->arguments, job->launch->values, begin, end, interrupted, job->watch);
+/* Waits until a count is, or is not, `positive`. It may return sooner. */
+static void await(Seat* own, _Atomic int* count, int positive) {
+    for (int spin = 0; spin < SPINS; spin++, sched_yield())
+        for (const int64_t until = now(CLOCK_MONOTONIC) + SPIN_TIME; now(CLOCK_MONOTONIC) < until;) {
+            if ((*count > 0) == positive) return;
+            PAUSE;
+        }
+    const int64_t time = now(CLOCK_REALTIME) + LISTENING_INTERVAL;
+    const struct timespec until = {time / SECOND, time % SECOND};
+    pthread_mutex_lock(&pool.lock);
+    own->asleep = 1;
+    if ((*count > 0) != positive) {
+        if (own == seats) pthread_cond_timedwait(&own->alarm, &pool.lock, &until);
+        else pthread_cond_wait(&own->alarm, &pool.lock);
+    }
+    own->asleep = 0;
+    pthread_mutex_unlock(&pool.lock);
+}
+
+static int wake(Seat* seat) {
+    if (!seat->asleep || !atomic_exchange(&seat->asleep, 0)) return 0;
+    pthread_mutex_lock(&pool.lock); /* which a thread holds until it really sleeps */
+    pthread_mutex_unlock(&pool.lock);
+    pthread_cond_signal(&seat->alarm);
+    return 1;
+}
+
+static void run_piece(const Job* job, int64_t piece) {
+    const Launch* const launch = job->launch;
+    if (launch->pieces > 1 && interrupted(job->watch)) return;
+    launch->kernel(job->arguments, launch->values, launch->tasks * piece / job->pieces,
+                   launch->tasks * (piece + 1) / job->pieces, interrupted, job->watch);
+}
+
+/* Runs what is left of a share. Returns how many pieces that was, and leaves their job in `job`. */
+static int take(Seat* seat, Job* job) {
+    int taken = 0;
+    for (int left; seat->unclaimed > 0 && (left = seat->unclaimed--) > 0; taken++) {
+        *job = seat->job;
+        run_piece(job, seat->end - left);
+        if (!--seat->unfinished) wake(seats);
+    }
+    return taken;
+}
+
+static void* work(void* pointer) {
+    for (Seat* const own = pointer;;) {
+        Job job;
+        await(own, &own->unclaimed, 1);
+        if (take(own, &job) < 2) continue; /* a short share is not worth a look at all others */
+        for (int n = 1; n < job.threads; n++) take(seats + (own - seats + n) % job.threads, &job);
     }
 }
 
-static void* work(void* unused) {
-    for (;;) {
-        for (int spin = 0; spin < SPINS && !pool.seats; spin++) sched_yield();
-        pthread_mutex_lock(&pool.lock);
-        while (!pool.seats) pthread_cond_wait(&pool.posted, &pool.lock);
-        pool.seats--;
-        pool.active++;
-        Job* job = pool.job;
-        pthread_mutex_unlock(&pool.lock);
-
-        take_tasks(job);
-
-        pthread_mutex_lock(&pool.lock);
-        if (!--pool.active) pthread_cond_signal(&pool.finished);
-        pthread_mutex_unlock(&pool.lock);
-    }
-    return unused;
-}
-
-static void hire(int64_t wanted) {
+static void hire(int wanted) {
     sigset_t all, previous; /* workers take no signals, so that Ctrl-C reaches Python */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
@@ -159,46 +196,57 @@ static void hire(int64_t wanted) {
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 8 << 20);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    for (pthread_t thread; pool.workers < wanted; pool.workers++)
-        if (pthread_create(&thread, &attributes, work, 0)) break;
+    for (pthread_t thread; pool.threads < wanted; pool.threads++) {
+        seats[pool.threads] = (Seat){.alarm = PTHREAD_COND_INITIALIZER};
+        if (pthread_create(&thread, &attributes, work, seats + pool.threads)) break;
+    }
     pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &previous, 0);
 }
 
-static void await_workers(Watch* watch) {
-    for (int spin = 0; spin < SPINS && pool.active; spin++) sched_yield();
-    for (int64_t active = 1; active;) {
-        pthread_mutex_lock(&pool.lock);
-        pool.seats = 0;
-        if (pool.active) {
-            const int64_t time = now(CLOCK_REALTIME) + LISTENING_INTERVAL;
-            const struct timespec until = {time / SECOND, time % SECOND};
-            pthread_cond_timedwait(&pool.finished, &pool.lock, &until);
-        }
-        active = pool.active;
-        pthread_mutex_unlock(&pool.lock);
-        if (active) interrupted(watch);
+/* Fills the seats. Sleepers are woken as the work adds up: a few by a short kernel, all by a loop. */
+static void post(const Job* job, int64_t time) {
+    const int each = job->pieces / job->threads;
+    for (int n = 0; n < job->threads; n++) {
+        seats[n].job = *job;
+        seats[n].end = (n + 1) * each;
+        atomic_store_explicit(&seats[n].unfinished, each, memory_order_relaxed);
+        atomic_store_explicit(&seats[n].unclaimed, each, memory_order_release);
     }
+    atomic_thread_fence(memory_order_seq_cst);
+    pool.credit = pool.credit % WAKING_TIME + time;
+    for (int n = 1; n < job->threads && pool.credit >= WAKING_TIME; n++)
+        pool.credit -= wake(seats + n) * WAKING_TIME;
 }
 
-static void share(const Launch* launch, void* const* arguments, Watch* watch) {
-    Job job = {launch, arguments, watch, 0};
-    if (launch->threads < 2 || pthread_mutex_trylock(&pool.owner)) {
-        take_tasks(&job);
+static void share(Launch* launch, void* const* arguments, Watch* watch) {
+    const int64_t time = launch->time;
+    int threads = 1; /* a power of two, so that kernels of like size cut their data alike */
+    while (threads < MAX_THREADS && 2 * threads * SHARE_TIME <= time) threads *= 2;
+    threads = MIN(threads, launch->threads);
+    Job job = {launch, arguments, watch, 1, launch->pieces};
+    if (threads < 2 || !atomic_compare_exchange_strong(&pool.owner, &(Watch*){0}, watch)) {
+        for (int piece = 0; piece < job.pieces; piece++) run_piece(&job, piece);
         return;
     }
-    if (pool.workers < launch->threads - 1) hire(launch->threads - 1);
-    pthread_mutex_lock(&pool.lock);
-    pool.job = &job;
-    pool.seats = launch->threads - 1;
-    pthread_cond_broadcast(&pool.posted);
-    pthread_mutex_unlock(&pool.lock);
+    if (pool.threads < threads) hire(threads);
+    job.threads = threads = MIN(threads, pool.threads);
+    const int balanced = MIN(PIECES_PER_SHARE, MIN(time / SHARE_TIME / 2, launch->tasks) / threads);
+    job.pieces = threads * MAX(balanced, (job.pieces + threads - 1) / threads);
+    post(&job, time);
 
-    take_tasks(&job);
+    const int64_t started = now(CLOCK_MONOTONIC), taken = take(seats, &job);
+    const int64_t measured = taken ? (now(CLOCK_MONOTONIC) - started) * job.pieces / taken : time;
+    /* The bound keeps the threads of a kernel whose loops happened to be short this time. */
+    const int64_t least = MAX(measured, launch->work / PEAK_SPEED);
+    if (least < time) launch->time = least;
 
-    await_workers(watch);
-    if (pool.job == &job) {
-        pthread_mutex_unlock(&pool.owner);
+    for (int n = 1; n < threads; n++) take(seats + n, &job);
+    for (int n = 0; n < threads; n++)
+        for (; seats[n].unfinished > 0 && pool.owner == watch; interrupted(watch))
+            await(seats, &seats[n].unfinished, 0);
+    if (pool.owner == watch) {
+        pool.owner = 0;
     } else if (!watch->stopped) { /* this is the child of a handler that forked, with no workers */
         take_gil(watch);
         python.PyErr_SetString(python.RuntimeError, "a signal handler forked while a kernel was "
@@ -232,11 +280,11 @@ static void fill(Slot* slot, Object* array, Watch* watch) {
     python.PyBuffer_Release(&view);
 }
 
-static inline void start_kernel(const Launch* launch, const List* list, Slot* slots, Watch* watch) {
+static inline void start_kernel(Launch* launch, const List* list, Slot* slots, Watch* watch) {
     void* arguments[list->count];
     for (int64_t n = 0; n < list->count; n++) arguments[n] = slots[list->slots[n]].data;
     if (!proceed(watch, launch->work)) return;
-    if (launch->claim < launch->tasks) share(launch, arguments, watch);
+    if (launch->time >= 2 * SHARE_TIME) share(launch, arguments, watch);
     else launch->kernel(arguments, launch->values, 0, launch->tasks, interrupted, watch);
 }
 
@@ -276,7 +324,7 @@ static const List* execute(Object* program, Slot* slots, Watch* watch) {
         case RETURN: return (const List*)(word + 1);
         case LAUNCH: {
             const List* const list = (const List*)(word + 2);
-            start_kernel((const Launch*)word[1], list, slots, watch);
+            start_kernel((Launch*)word[1], list, slots, watch);
             if (watch->stopped) return 0;
             word = AFTER(list);
             break;

@@ -12,16 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from afarray.backend_api import AfError, Executable, RenderedKernel, new_lock
+from afarray.backend_api import AfError, Executable, RenderedKernel, new_lock, usable_cores
 
 from .toolchain import Toolchain
 
-_WORK_PER_THREAD = 100_000  # below this, waking a thread costs more than it gains
 _MAX_WORK = 2**40
-_CLAIMS_PER_THREAD = 8
-# Ctrl-C is noticed between claims. A task that may be long also looks for it by itself.
-_WORK_PER_CLAIM = 2**26
-_SMALLEST_CLAIM = 16
+# Ctrl-C is noticed between pieces. A task that may be long also looks for it by itself.
+_WORK_PER_PIECE = 2**26
+_SMALLEST_PIECE = 16
 # In the order of the struct `Python` in `runner.c`.
 _PYTHON_FUNCTIONS = """
     PyEval_SaveThread PyEval_RestoreThread PyErr_CheckSignals PyErr_SetString Py_IncRef Py_DecRef
@@ -47,15 +45,15 @@ class Op(IntEnum):
 class Launch:
     """A loaded kernel and how to share it out. `address` is that of its struct for `runner.c`."""
 
-    def __init__(self, library: ctypes.CDLL, kernel: RenderedKernel, threads: int) -> None:
+    def __init__(self, library: ctypes.CDLL, kernel: RenderedKernel) -> None:
         work = min(kernel.work, _MAX_WORK)
-        threads = max(1, min(threads, kernel.groups, work // _WORK_PER_THREAD))
-        fair = -(-kernel.groups // (threads * _CLAIMS_PER_THREAD if threads > 1 else 1))
-        claim = min(fair, max(_WORK_PER_CLAIM * kernel.groups // (work + 1), _SMALLEST_CLAIM))
+        threads = min(usable_cores(), kernel.groups)
+        pieces = 1 + min(work // _WORK_PER_PIECE, kernel.groups // _SMALLEST_PIECE)
+        nanoseconds = work  # which even scalar code beats
         self.buffers = kernel.buffers
         self._library = library
         self._values = [np.array(value) for value in kernel.values]
-        fields = [_address(library.af_kernel), kernel.groups, threads, claim, work]
+        fields = [_address(library.af_kernel), kernel.groups, threads, pieces, work, nanoseconds]
         fields += [value.ctypes.data for value in self._values]
         self._struct = (ctypes.c_int64 * len(fields))(*fields)
         self.address = ctypes.addressof(self._struct)

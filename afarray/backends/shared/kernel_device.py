@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
+from afarray.backends.shared.cores import usable_cores
 from afarray.backends.shared.linker import link
 from afarray.backends.shared.program_device import ProgramDevice
 from afarray.compiler.log import PassLog
@@ -90,7 +90,7 @@ class KernelDevice(ProgramDevice):
                 while sources:
                     self.load(sources.pop())
 
-        count = min(len(sources), os.cpu_count() or 1)
+        count = min(len(sources), usable_cores())
         builders = [threading.Thread(target=work) for _ in range(count)]
         try:
             with suppress(RuntimeError):  # threads cannot start once the main one has ended

@@ -1,0 +1,40 @@
+"""Counts the cores that this process may keep busy."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+# Where each version of Linux's control groups keeps a quota of time and its period.
+_QUOTA_FILES = {"": ["cpu.max"], "cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"]}
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *_quotas(Path("/"))])
+
+
+@functools.cache
+def _quotas(root: Path) -> list[int]:
+    """Return the cores' worth of time that each control group around this process allows."""
+    quotas = []
+    with suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            group = Path(path.lstrip("/"))
+            for controller in _QUOTA_FILES.keys() & controllers.split(","):
+                for folder in (group, *group.parents):  # a container sees its group as the root
+                    quotas.append(_quota(root / "sys/fs/cgroup" / controller / folder, controller))
+    return [quota for quota in quotas if quota > 0]
+
+
+def _quota(folder: Path, controller: str) -> int:
+    """A group with no limit has no such files, or says "max" or -1."""
+    with suppress(OSError, ValueError):
+        text = " ".join((folder / name).read_text() for name in _QUOTA_FILES[controller])
+        quota, period = map(int, text.split())
+        return math.ceil(quota / period)
+    return 0

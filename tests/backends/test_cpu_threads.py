@@ -1,0 +1,52 @@
+"""The CPU's pool of threads, and the cores that it may use."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import afarray as af
+import afarray.numpy as xp
+from afarray.backends.shared import cores
+
+
+def test_no_result_depends_on_the_number_of_threads(monkeypatch):
+    """With more threads than cores, many are late, and others take their shares."""
+
+    def step(i, x):
+        return xp.tanh(xp.roll(x, 1, 0) - x.mean(1, keepdims=True))
+
+    results = []
+    with af.use_backend("cpu"):
+        x = xp.asarray(np.random.default_rng(0).random((301, 200), np.float32))
+        for count in (1, 3, 16):
+            monkeypatch.setattr(os, "sched_getaffinity", lambda _, n=count: range(n), raising=False)
+            monkeypatch.setattr(cores, "_quotas", lambda root: [])
+            results.append(af.jit(lambda x: af.lax.fori_loop(0, 300, step, x))(x))
+    for result in results[1:]:
+        np.testing.assert_array_equal(result, results[0])
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "max 100000"}, []),
+        ("0::/a/b", {"a/b/cpu.max": "800000 100000", "a/cpu.max": "150000 100000"}, [8, 2]),
+        ("0::/unseen", {"cpu.max": "20000 100000"}, [1]),
+        ("1:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "400", "cpu/cpu.cfs_period_us": "100"}, [4]),
+        ("1:cpu:/\n0::/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, []),
+        ("nonsense", {}, []),
+    ],
+)
+def test_the_quotas_of_control_groups(tmp_path, groups, files, expected):
+    files = {Path("sys/fs/cgroup", name): text for name, text in files.items()}
+    for name, text in {**files, "proc/self/cgroup": groups}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert cores._quotas(tmp_path) == expected
+
+
+def test_a_quota_bounds_the_cores(monkeypatch):
+    monkeypatch.setattr(cores, "_quotas", lambda root: [1000, 1])
+    assert cores.usable_cores() == 1
