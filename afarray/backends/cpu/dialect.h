@@ -46,6 +46,13 @@ typedef struct { float x, y; } c64;
 //: type c128
 typedef struct { double x, y; } c128;
 
+//: maximum f
+/* The choice is one instruction, which passes on only a NaN in `b`. All ones are a NaN too. */
+FUNCTION T af_maximum(T a, T b) { return af_from_bits(af_to_bits(a > b ? a : b) | -(U)(a != a)); }
+
+//: minimum f
+FUNCTION T af_minimum(T a, T b) { return af_from_bits(af_to_bits(a < b ? a : b) | -(U)(a != a)); }
+
 //: transpose i32 u32 f32 i64 u64 f64
 /* Copies a matrix whose rows are `from_gap` apart to one whose rows, `to_gap` apart, are its columns.
    Squares go through vectors, each round of which interleaves the upper rows with the lower. */

@@ -29,7 +29,7 @@ _LINE_BYTES, _LOADS_IN_FLIGHT = 128, 8
 _UNIT_REGISTERS, _BASE_REGISTERS = 2**16, 20
 
 # A CPU. Starting a task or a loop; a step that waits for the last:
-_TASK, _VECTOR_LOOP, _FOLD_STEP, _SERIAL_STEP = 10, 10, 64, 6
+_TASK, _VECTOR_LOOP, _FOLD_STEP, _SERIAL_STEP = 10, 14, 48, 6
 # What a vector's elements take to arrive: from a short stride, any other, a transposed square:
 _SHUFFLES, _GATHER, _TRANSPOSE = 4, 64, 24
 _FAR_ELEMENT = 3  # times as long, if each is in a cache line of its own
@@ -275,7 +275,8 @@ class _Vectors(_Timing):
             if schedule.sides:
                 width = schedule.sides[0].lanes
                 vectors = self._vectors(width, width) * bool(levels)
-                total += runs * (1 if schedule.overlaps else _VECTOR_LOOP + vectors * _SPILL)
+                stall = max(_SERIAL_STEP - 1 - vectors, 1)  # few accumulators wait for themselves
+                total += runs * (stall if schedule.overlaps else _VECTOR_LOOP + vectors * _SPILL)
             elif levels and schedule.row_lanes > 1:
                 total += -(-runs // schedule.row_lanes) * _VECTOR_LOOP
             else:

@@ -59,7 +59,13 @@ def merge(
     """Combine `terms` into a state. `in_order` says that they come after all that it has had."""
     state = state_at(reduction, place)
     if len(state) == 1:
-        return assign(reduction, [Apply(reduction.op, (*state, *terms), state[0].dtype)], place)
+        # The first operand of a maximum is tested for NaN, which then waits for no earlier term.
+        operands = (
+            (*terms, *state)
+            if reduction.op in BEATS and not reduction.running
+            else (*state, *terms)
+        )
+        return assign(reduction, [Apply(reduction.op, operands, state[0].dtype)], place)
     (best, position), (value, index), beats = state, terms, BEATS[reduction.op]
     test = Apply(beats, (value, best), BOOL)
     if not in_order:
