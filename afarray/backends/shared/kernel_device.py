@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
+from afarray.backends.shared.cores import usable_cores
 from afarray.backends.shared.linker import link
 from afarray.backends.shared.program_device import ProgramDevice
 from afarray.compiler.log import PassLog
 from afarray.compiler.pipeline import Observer, compile_graph, unobserved
 from afarray.compiler.render.dialect import Dialect
-from afarray.compiler.render.kernels import RenderedKernel, render_kernels
-from afarray.compiler.stages.program import Buffer, Kernel, LibraryCall, Program
+from afarray.compiler.render.kernels import Rendered, render_kernels
+from afarray.compiler.stages.program import Buffer, LibraryCall, Program
 from afarray.compiler.target import Target
 from afarray.core.contract import Executable
 from afarray.core.explanation import Explanation, KernelReport
@@ -24,7 +24,7 @@ from afarray.core.types import ArrayType
 
 def render_program(
     graph: Graph, target: Target, dialect: Dialect, observe: Observer = unobserved
-) -> tuple[Program, dict[Kernel, RenderedKernel]]:
+) -> tuple[Program, Rendered]:
     """Compile a graph, and print each of its kernels."""
     program = compile_graph(graph, target, observe)
     return program, render_kernels(program, target, dialect, observe)
@@ -77,7 +77,7 @@ class KernelDevice(ProgramDevice):
         missing = [source for source in sources if self._loaded.get(source) is None]
         if len(missing) > 1:
             self._load_in_parallel(missing)
-        return link(self, program, kernels, outermost=True)
+        return self.replayed(link(self, program, kernels, outermost=True), program, kernels)
 
     def _load_in_parallel(self, sources: list[str]) -> None:
         """Build ahead of linking, which builds whatever is left and so raises any error.
@@ -90,7 +90,7 @@ class KernelDevice(ProgramDevice):
                 while sources:
                     self.load(sources.pop())
 
-        count = min(len(sources), os.cpu_count() or 1)
+        count = min(len(sources), usable_cores())
         builders = [threading.Thread(target=work) for _ in range(count)]
         try:
             with suppress(RuntimeError):  # threads cannot start once the main one has ended

@@ -109,7 +109,8 @@ class _Plan:
     def _copy(self, source: Buffer, destination: Buffer) -> Buffer:
         if not source.type.size:
             return destination
-        loops, (address,) = self._indices.nest((source.type.size,))
+        loops, index = self._indices.nest(source.type.shape)
+        address = self._indices.address(index, source.type.shape)
         value = self._indices.make(Op.LOAD, [address], source.type.dtype, source)
         store = Store(destination, address, value, loops[-1] if loops else None)
         self.program.steps.append(Kernel(loops, len(loops), [store]))
@@ -158,7 +159,7 @@ def _can_overwrite(kernel: Kernel, copy: Copy) -> bool:
     for store in kernel.stores:
         written = store.address
         near = [read for read in loads if read.high >= written.low and read.low <= written.high]
-        if store.buffer is not copy.destination or not near:
+        if store.buffer is not copy.destination or not near or not kernel.loops:
             continue
         if kernel.split < len(kernel.loops) or any(x.op in REDUCTION_OPS for x in expressions):
             return False

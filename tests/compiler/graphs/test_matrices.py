@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from passes import CPU, GPU, assert_pass, loop_steps, rewritten
+from outlines import CPU, GPU, assert_pass, loop_steps, rewritten
 from support import assert_same, sample
 
 import afarray as af
