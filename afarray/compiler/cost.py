@@ -41,6 +41,7 @@ SERIAL_SCAN = 4096
 _LAUNCH_WORK = 2**23  # of a thread that has its lanes to itself: some tens of milliseconds
 _STRIP = 256  # iterations that repay moving a loop's state through memory
 _PIECES_PER_UNIT = 16  # so that the last to finish leaves the others idle only briefly
+_FINER_IN_LOOPS = 8
 _POINTS_PER_UNIT = 1024
 _VALUES_PER_PRIVATE_PLACE = 8  # below this, combining the copies costs more than it saves
 _REGISTERS_PER_TERM = 8  # of an axis that is written out: operands, a result, and temporaries
@@ -65,7 +66,7 @@ class Prices(NamedTuple):
 
 
 _CPU = Prices(100, 4000, 0, 5, 5, 10_000, 0.5, 1 / 5, 120, 24, 2**15, 512, 2**18)
-_GPU = Prices(300, 10_000, 30_000, 15, 100, 2300, 0.25, 1 / 13, 600, 40, 2**13, 128, 2**22)
+_GPU = Prices(300, 10_000, 30_000, 15, 100, 3000, 0.25, 1 / 13, 600, 40, 2**13, 128, 2**22)
 
 
 class CostModel:
@@ -88,6 +89,8 @@ class CostModel:
         most = self.target.units * _PIECES_PER_UNIT
         if columns == 1:
             shortest, wanted = self.prices.row_piece, most // rows * (rows < self.enough_rows)
+            if self.repeated and self.target.is_gpu:  # an iteration waits for its slowest group
+                shortest //= _FINER_IN_LOOPS
         else:
             shortest = self.prices.column_piece
             wanted = self.target.units * _POINTS_PER_UNIT // (rows * columns)

@@ -17,6 +17,7 @@ from afarray.compiler.fusion.walk import fuse
 from afarray.compiler.graphs.analysis import Pass, at_every_depth
 from afarray.compiler.graphs.decompose import decompose
 from afarray.compiler.graphs.loops.alternate import alternate
+from afarray.compiler.graphs.loops.batches import batch_loops
 from afarray.compiler.graphs.loops.invariants import hoist_invariants
 from afarray.compiler.graphs.loops.rows import hoist_rows
 from afarray.compiler.graphs.loops.sinks import sink_results
@@ -63,6 +64,7 @@ def graph_passes(model: CostModel) -> dict[str, Pass]:
         "sink_results": sink_results,
         "overlay": partial(overlay, model=model),
         "factorise": partial(factorise, model=model),
+        "batch_loops": partial(batch_loops, model=model),
         "alternate": alternate,
         "decompose": partial(decompose, model=model),
     }

@@ -14,6 +14,7 @@ import afarray as af
 import afarray.numpy as xp
 from afarray import lax
 from afarray.compiler import cost
+from afarray.compiler.graphs.loops import batches
 from afarray.compiler.persistent import teams
 
 
@@ -72,7 +73,7 @@ def relaxation(u):
         new = u.at[1:-1, 1:-1].set((u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]) / 4)
         return new, abs(new - u).max(), count + 1
 
-    return lax.while_loop(lambda s: (s[1] > 1e-3) & (s[2] < 5), sweep, (u, u.max(), 0))
+    return lax.while_loop(lambda s: (s[1] > 1e-3) & (s[2] < 19), sweep, (u, u.max(), 0))
 
 
 def counts(values):
@@ -110,15 +111,15 @@ NESTS = {
 
 
 def each_team():
-    """Yield until each nest compiled meanwhile has had each of its teams."""
+    """Yield until each nest compiled meanwhile has had each of its teams, and then none."""
     remaining, proposed = [True], teams._Chooser._teams
     for number in itertools.takewhile(lambda _: any(remaining), itertools.count()):
         remaining.clear()
 
         def forced(chooser, step, number=number):
             found = list(proposed(chooser, step))
-            remaining.append(number + 1 < len(found))
-            return [(-1e30, team) for _, team in found[: number + 1][-1:]]
+            remaining.append(number < len(found))
+            return [(-1e30, team) for _, team in found[number : number + 1]]
 
         with mock.patch.object(teams._Chooser, "_teams", forced):
             yield
@@ -134,7 +135,10 @@ def expected(name):
 
 
 def check_nest(name, cramped):
-    """A `cramped` kernel is suspended at every iteration, and has little local memory."""
+    """A `cramped` kernel is suspended at every iteration, and has little local memory.
+
+    There a `while` goes by batches sooner, too.
+    """
     inputs, results = expected(name)
     driver = af.devices()[af.get_device()]._driver
     target = driver.target
@@ -144,6 +148,7 @@ def check_nest(name, cramped):
     with (
         mock.patch.object(driver, "target", target),
         mock.patch.object(cost, "_LAUNCH_WORK", budget),
+        mock.patch.object(batches, "_ONE_GROUP", 1000 if cramped else batches._ONE_GROUP),
     ):
         for _ in each_team():
             program = af.jit(lambda *xs: NESTS[name][0](*xs))

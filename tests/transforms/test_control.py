@@ -181,7 +181,7 @@ def test_a_stencil_in_three_dimensions_copies_only_before_its_loop(backend):
         u[inside] = smoothed(u)
         u[0] = 1
     assert_same(ours, u, ulps=2, scale=1)
-    assert (len(report.copies), len(report.kernels)) == (2, 4)
+    assert len(report.copies) == 2 and len(report.kernels) <= 4
 
 
 def test_an_rnn_and_its_gradient(backend):

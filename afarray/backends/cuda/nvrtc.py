@@ -18,6 +18,7 @@ TARGET = Target(  # a device replaces the units and the cache with its own
     units=132,
     largest_group=512,
     cooperative=True,
+    replays=True,
     registers=256,
     local_bytes=47 * 1024,
     cache_bytes=2**25,

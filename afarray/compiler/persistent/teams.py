@@ -25,6 +25,7 @@ from afarray.ops.elementwise import Elementwise
 _MAX_STAGES = 200
 _OWN_ARGUMENTS = 16  # of work areas and of a suspended kernel's state
 _TERMS_PER_THREAD = 8
+_SATURATING = 512  # threads that keep a multiprocessor busy
 _CACHED = 3  # times as quick as main memory is the cache that holds a loop's buffers
 _FEW_RESIDENT = 1.3  # times as slow is a stage, for having one group on each unit
 
@@ -110,12 +111,14 @@ class _Chooser:
     def _load(self, kernel: Kernel) -> _Load:
         return self._loads.get(kernel) or self._loads.setdefault(kernel, _Load(kernel))
 
-    def _cycles(self, load: _Load, share: float, lanes: int) -> float:
+    def _cycles(self, load: _Load, share: float, threads: float = math.inf) -> float:
         """Return what a unit takes over one of `share` equal parts of a stage."""
-        share = min(share, load.widest)
-        busy = min(lanes, load.widest / share)
+        target, share = self.target, min(share, load.widest)
+        busy = min(load.widest / share, threads if target.is_gpu else math.inf)
+        issuing = load.work * self.prices.addition / min(busy, target.lanes)
         moving = load.bytes * self.prices.byte / _CACHED
-        return math.hypot(load.work * self.prices.addition / busy, moving) / share
+        idle = _SATURATING / max(busy, target.lanes) if target.is_gpu and not target.emulated else 1
+        return math.hypot(issuing, moving) / share * max(idle, 1)
 
     def plan(self, step: Step, outermost: bool = False) -> tuple[float, dict[Nested, Team]]:
         """Return the cycles of the quickest way to run a step, and the teams that it has."""
@@ -123,9 +126,7 @@ class _Chooser:
         if isinstance(step, LibraryCall):
             return prices.call, {}
         if isinstance(step, Kernel):
-            alone, together = (
-                self._cycles(self._load(step), n, target.lanes) for n in (1, target.units)
-            )
+            alone, together = (self._cycles(self._load(step), n) for n in (1, target.units))
             if target.is_gpu:
                 return max(together, prices.call), {}
             return prices.launch + min(alone, together + prices.meeting), {}
@@ -150,8 +151,8 @@ class _Chooser:
             return
         slots, loads = Slots(step), list(stages)
         teams = [Team(slots), *_by_problem(slots, loads)]
-        if self.target.cooperative:
-            teams.append(self._cooperative(slots, loads))
+        if self.target.cooperative and (team := self._cooperative(slots, loads)).spread:
+            teams.append(team)
         for team in teams:
             team = team._replace(threads=self._threads(team, loads))
             yield sum(runs * self._stage_cycles(x, team) for x, runs in stages.items()), team
@@ -165,15 +166,17 @@ class _Chooser:
             / (team.groups if x.kernel in team.spread else 1)
             for x in loads
         )
-        return min(max(power_of_two(math.ceil(wanted)), target.lanes), target.largest_group)
+        fewest = target.group_size if team.cooperative else target.lanes
+        return min(max(power_of_two(math.ceil(wanted)), fewest), target.largest_group)
 
     def _stage_cycles(self, load: _Load, team: Team) -> float:
         prices, is_spread = self.prices, load.kernel in team.spread
-        lanes = 1 if self.target.emulated else self.target.lanes
-        each = self._cycles(load, team.groups if is_spread else 1, lanes)
-        if team.cooperative:
-            return prices.meeting + each * _FEW_RESIDENT if is_spread else prices.barrier + each
         rounds = -(-team.groups // self.target.units)
+        each = self._cycles(load, team.groups if is_spread else 1, team.threads)
+        if rounds > 1 and team.threads > 1:  # the groups of a unit fill one another's waits
+            each /= min(rounds, _SATURATING / team.threads)
+        if team.cooperative and is_spread:
+            return prices.meeting + each * _FEW_RESIDENT
         return prices.barrier + rounds * (prices.stage + each)
 
     def _cooperative(self, slots: Slots, loads: list[_Load]) -> Team:
@@ -182,7 +185,8 @@ class _Chooser:
         spread: set[Kernel] = set()
 
         def is_spread(load: _Load) -> bool:
-            slow = self._cycles(load, 1, self.target.lanes) > self.prices.meeting / 2
+            gain = self._cycles(load, 1) - self._cycles(load, self.target.units)
+            slow = gain > self.prices.meeting * 2 / 3
             large = sum(x.type.nbytes for x in load.writes) > self.target.local_bytes // 8
             racing = any(store.collides for store in load.kernel.stores)
             return slow or large or racing or any(slots[x] in shared for x in load.writes)

@@ -161,8 +161,8 @@ class _Threads(_Timing):
         for stride, count in sorted(steps):
             if stride * access.itemsize <= max(span, _LINE_BYTES):
                 span += stride * access.itemsize * (count - 1)
-            else:
-                pieces *= count
+            else:  # lines that are a whole number apart also meet in one bank
+                pieces *= count * (1 + (count > 1 and stride * access.itemsize % _LINE_BYTES == 0))
         return pieces * math.ceil(span / _LINE_BYTES) * (1 + _WRITE * access.writes)
 
     def _combining(self) -> tuple[float, float]:
