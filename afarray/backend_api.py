@@ -7,7 +7,7 @@ library that uses it states `TOOLKIT_VERSION` as a number, and is refused when t
 
 from afarray.backends.shared.control_flow import control_rule
 from afarray.backends.shared.cores import usable_cores
-from afarray.backends.shared.disk_cache import build_failure, cached_build
+from afarray.backends.shared.disk_cache import build_failure, cached_build, is_cached
 from afarray.backends.shared.interpreter import interpreter, missing_operation
 from afarray.backends.shared.kernel_device import KernelDevice, render_program
 from afarray.backends.shared.lapack import FACTORISATIONS, is_many_small

@@ -9,6 +9,7 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import run_script
 
@@ -120,6 +121,23 @@ def test_another_compiler_or_processor_builds_again(build, tmp_path, monkeypatch
     assert entries_after_loading() == 2
     monkeypatch.setattr(toolchain, "_processor", lambda: {"flags": "fpu"})
     assert entries_after_loading() == 3
+
+
+def test_one_run_of_the_compiler_builds_many_kernels_each_as_if_alone(tmp_path, monkeypatch):
+    runs = tmp_path / "runs"
+    x = np.linspace(0, 9, 50)
+    functions = [lambda x: xp.sin(x) * x, lambda x: xp.sin(x) + 1j, lambda x: xp.exp(x * 1j)]
+    with af.use_backend("cpu") as device:
+        expected = [af.jit(f)(x) for f in functions]
+        sources = [af.explain(f, x).kernels[0].source for f in functions]
+        monkeypatch.setenv("CC", write_compiler(tmp_path / "cc", f'echo "$@" >> "{runs}"'))
+        monkeypatch.setenv("AF_CACHE_DIR", str(tmp_path))
+        for _ in range(2):  # the second time, from the disk
+            load = toolchain.Toolchain.find().kernel_loader(sources)
+            monkeypatch.setattr(device._driver, "load", load)
+            for f, result in zip(functions, expected, strict=True):
+                np.testing.assert_array_equal(af.jit(f)(x), result)
+    assert runs.read_text().count("kernel.c") == 1
 
 
 def test_the_size_is_bounded_and_what_is_used_stays(build, monkeypatch):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ from afarray.backend_api import (
     usable_cores,
 )
 
+from .batches import batches
 from .eager import numpy_executable, rule_for
 from .machine import Assembly
 from .memory import HostMemory
@@ -86,6 +88,7 @@ class CpuDevice(KernelDevice):
         cure = "Install gcc or clang, or afarray's `cc` extra"
         reason = "found no C compiler", cure
         if (runner := self._runner) and not self._is_broken:
+            runner.load_ahead()
             try:
                 try:
                     return super().compile(graph)
@@ -112,7 +115,18 @@ class CpuDevice(KernelDevice):
 
     def build(self, source: str) -> Any:
         assert self._toolchain
-        return self._toolchain.load_kernel(source)
+        return self._toolchain.kernel_loader([source])(source)
+
+    def builds(self, sources: list[str]) -> list[Callable[[], object]]:
+        assert self._toolchain
+        new = [source for source in sources if not self._toolchain.has_built(source)]
+        return [partial(self._load_together, batch) for batch in batches(new, usable_cores())]
+
+    def _load_together(self, sources: list[str]) -> None:
+        assert self._toolchain
+        load = self._toolchain.kernel_loader(sources)
+        for source in sources:
+            self._loaded.obtain(source, partial(load, source))
 
     def launcher(self, function: Any, kernel: RenderedKernel) -> Callable[..., Any]:
         assert self._runner

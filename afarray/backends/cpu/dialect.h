@@ -41,10 +41,16 @@ void af_kernel(void* const* arguments, void* const* values, CONTROL) {
 typedef double f64;
 
 //: type c64
+#ifndef c64 /* several kernels may share a file */
+#define c64 c64
 typedef struct { float x, y; } c64;
+#endif
 
 //: type c128
+#ifndef c128
+#define c128 c128
 typedef struct { double x, y; } c128;
+#endif
 
 //: maximum f
 /* The choice is one instruction, which passes on only a NaN in `b`. All ones are a NaN too. */

@@ -6,7 +6,7 @@
    Python runs signal handlers only when it is given the chance, so long work on the main thread
    stops to give it. If a handler raises, all threads drop that work; if not, nothing is lost. */
 
-#pragma GCC optimize("O2") /* vectorising slows the short loops over a kernel's arguments */
+#pragma GCC optimize("Og") /* a first call waits for this file, and more gains little */
 
 #include <pthread.h>
 #include <sched.h>

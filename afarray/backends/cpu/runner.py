@@ -82,6 +82,17 @@ class Runner:
                 self._library = library
             return self._library
 
+    def load_ahead(self) -> None:
+        """Start to load on another thread. Whoever needs the result meets any error again."""
+
+        def load() -> None:
+            with suppress(Exception):
+                self._loaded()
+
+        if self._library is None:
+            with suppress(RuntimeError):  # threads cannot start once the main one has ended
+                threading.Thread(target=load).start()
+
     def can_build(self) -> bool:
         """Tell whether the compiler works at all, and so whether a kernel is to blame."""
         with suppress(AfError):

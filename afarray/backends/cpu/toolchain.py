@@ -15,11 +15,13 @@ import subprocess
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from afarray.backend_api import build_failure, cached_build, lazy
+from afarray.backend_api import build_failure, cached_build, is_cached, lazy
+
+from .batches import joined, suffix
 
 # Both -fno-math-errno and -fno-trapping-math are needed for vectorising; neither changes a value.
 _FLAGS = "-O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast".split()
@@ -87,11 +89,24 @@ class Toolchain:
         """Return code that stays loaded. An OSError means that there was no place to put it."""
         return cached_build(source, self._identity, self._compile, _load)
 
-    def load_kernel(self, source: str) -> ctypes.CDLL:
-        """As `load`, for code that is unloaded with its object: a process has few mappings."""
-        library = self.load(source)
-        weakref.finalize(library, _unload, library._handle).atexit = False
-        return library
+    def kernel_loader(self, batch: Sequence[str]) -> Callable[[str], ctypes.CDLL]:
+        """Return a `load` for some kernels, which compiles them all when it first has to.
+
+        Its code is unloaded with its object, since a process has few mappings.
+        """
+        binary = functools.cache(lambda: self._compile(joined(batch)))
+
+        def load(source: str) -> ctypes.CDLL:
+            library = cached_build(source, self._identity, lambda _: binary(), _load)
+            weakref.finalize(library, _unload, library._handle).atexit = False
+            with suppress(AttributeError):  # it was built alone
+                library.af_kernel = library["af_kernel" + suffix(source)]
+            return library
+
+        return load
+
+    def has_built(self, source: str) -> bool:
+        return is_cached(source, self._identity)
 
     def _run(self, *arguments: str) -> tuple[int, str]:
         # With these options `subprocess` opens no pipe, which another thread's forked child could

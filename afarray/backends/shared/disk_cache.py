@@ -34,8 +34,8 @@ def cached_build(
     source: str, toolchain: str, build: Callable[[str], bytes], load: Callable[[bytes], Any] = bytes
 ) -> Any:
     """Return `load(build(source))`. `toolchain` must name all else that the binary depends on."""
-    key = hashlib.sha256(f"{toolchain}\0{source}".encode(errors="surrogateescape")).hexdigest()
-    entry = cache_directory() / "kernels" / f"{int(key, 16) % _FOLDERS:02}" / key
+    entry = _entry(source, toolchain)
+    key = entry.name
     share = byte_setting("AF_CACHE_BYTES", _LIMIT) // _FOLDERS
     try:
         loaded = uninterrupted(load, _read(entry))
@@ -51,6 +51,16 @@ def cached_build(
     with contextlib.suppress(OSError):
         uninterrupted(_write, entry, _digest(key, binary) + binary, share)
     return uninterrupted(load, binary)
+
+
+def is_cached(source: str, toolchain: str) -> bool:
+    """Tell whether `cached_build` is likely to find an entry."""
+    return os.path.exists(_entry(source, toolchain))
+
+
+def _entry(source: str, toolchain: str) -> Path:
+    key = hashlib.sha256(f"{toolchain}\0{source}".encode(errors="surrogateescape")).hexdigest()
+    return cache_directory() / "kernels" / f"{int(key, 16) % _FOLDERS:02}" / key
 
 
 def _digest(key: str, binary: bytes) -> bytes:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from afarray.backends.shared.cores import usable_cores
@@ -45,6 +46,10 @@ class KernelDevice(ProgramDevice):
         """Tell whether a library call copies its operands to the host and computes there."""
         return False
 
+    def builds(self, sources: list[str]) -> list[Callable[[], object]]:
+        """Return jobs that load some sources, and that may run side by side."""
+        return [functools.partial(self.load, source) for source in sources]
+
     def prepare(self, graph: Graph) -> Executable:
         return self._executable(graph, dataclasses.replace(self.target, generic=True))
 
@@ -84,13 +89,14 @@ class KernelDevice(ProgramDevice):
 
         It uses no `ThreadPoolExecutor`: a child that is forked while that is imported hangs.
         """
+        jobs = self.builds(sources)
 
         def work() -> None:
             with suppress(Exception):
-                while sources:
-                    self.load(sources.pop())
+                while jobs:
+                    jobs.pop()()
 
-        count = min(len(sources), usable_cores())
+        count = min(len(jobs), usable_cores())
         builders = [threading.Thread(target=work) for _ in range(count)]
         try:
             with suppress(RuntimeError):  # threads cannot start once the main one has ended
@@ -99,7 +105,7 @@ class KernelDevice(ProgramDevice):
                 for builder in builders:
                     builder.join()
         finally:
-            sources.clear()  # so that Ctrl-C starts no further build
+            jobs.clear()  # so that Ctrl-C starts no further build
 
 
 def _types(buffers: Sequence[Buffer]) -> tuple[ArrayType, ...]:

@@ -1,0 +1,34 @@
+"""Puts several kernels in one source, since starting a C compiler costs more than most of them."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+_LARGEST_BATCH = 16  # each kernel keeps a copy of its batch's binary
+_DEFINED_FUNCTION = re.compile(r"^[A-Za-z].*?\b([a-z]\w*)\(", re.MULTILINE)
+
+
+def batches(sources: Sequence[str], builders: int) -> list[list[str]]:
+    """Deal sources out, so that the builders finish at about the same time."""
+    rounds = -(-len(sources) // (builders * _LARGEST_BATCH))
+    dealt: list[list[str]] = [[] for _ in sources[: builders * rounds]]
+    for source in sorted(sources, key=len, reverse=True):
+        min(dealt, key=lambda batch: sum(map(len, batch))).append(source)
+    return dealt
+
+
+def suffix(source: str) -> str:
+    """Return what the names of a source's functions end with in any batch."""
+    return "_" + hashlib.sha256(source.encode()).hexdigest()[:16]
+
+
+def joined(sources: Sequence[str]) -> str:
+    """No function is shared, so that a kernel's code does not depend on its company."""
+    return "".join(map(_renamed, sources)) if sources[1:] else sources[0]
+
+
+def _renamed(source: str) -> str:
+    names = "|".join(_DEFINED_FUNCTION.findall(source))
+    return re.sub(rf"\b({names})(?=\()", rf"\1{suffix(source)}", source)
