@@ -1,6 +1,7 @@
 """Compares random programs, op by op, deferred and jitted, with NumPy, and shrinks each failure.
 
 python tests/fuzz.py cpu 0 10000 --processes 4
+python tests/fuzz.py cpu 0 500 --loops 3
 """
 
 import argparse
@@ -17,6 +18,7 @@ from fuzzing.generator import LARGEST, LINES, draw
 from fuzzing.judge import BUGS, TOOLS, Judge
 
 BATCH = 20  # programs whose CPU kernels are compiled together
+LINES_PER_LOOP = 20
 PROGRAMS_PER_WORKER = 500  # a process keeps every kernel that it has loaded
 
 
@@ -29,9 +31,13 @@ def parse_arguments():
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start none later")
     parser.add_argument("--largest", type=int, default=LARGEST, help="elements in one array")
     parser.add_argument("--lines", type=int, default=LINES, help="in one program")
+    parser.add_argument("--loops", type=int, default=0, choices=range(4), help="nested, at least")
     parser.add_argument("--plant", choices=BUGS, default="", help="a bug that must be found")
     parser.add_argument("--no-shrink", action="store_true", help="print failures as they are")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.lines < LINES_PER_LOOP * options.loops:
+        parser.error(f"--lines must allow {LINES_PER_LOOP} for each of --loops")
+    return options
 
 
 def report(judge, seed, verdict, shrinks):
@@ -53,7 +59,7 @@ def main():
     )
     size = BATCH if backend == "cpu" else 1
     batches = iter([seeds[start : start + size] for start in range(0, len(seeds), size)])
-    limits = {"largest": options.largest, "lines": options.lines}
+    limits = {"largest": options.largest, "lines": options.lines, "loops": options.loops}
     deadline = time.monotonic() + options.seconds
 
     def work(_):

@@ -10,15 +10,17 @@ import numpy as np
 import pytest
 from fuzzing import reference
 from fuzzing.balls import Ball
-from fuzzing.generator import DTYPES, draw
+from fuzzing.generator import draw
 from fuzzing.judge import Judge
-from fuzzing.programs import Input
+from fuzzing.operations import DTYPES
+from fuzzing.programs import Input, loop_depth
 from support import assert_same, run_python
 
 import afarray as af
 import afarray.numpy as xp
 
-SEEDS = {"cpu": range(80), "opencl": range(100, 104), "cuda": range(100, 140)}
+SEEDS = {"cpu": range(70), "opencl": range(100, 104), "cuda": range(100, 140)}
+LOOP_SEEDS = {"cpu": range(8), "opencl": range(2), "cuda": range(20)}
 CHECKED_SEEDS, CHECKED_SIZE = range(200, 240), 2000  # Oclgrind interprets each thread
 
 
@@ -57,6 +59,12 @@ def assert_all_pass(judge, seeds):
 def test_random_programs_give_numpys_results(real_backend, judges):
     name = str(real_backend.backend)
     assert_all_pass(judges(name), SEEDS[name])
+
+
+def test_random_loop_nests_give_numpys_results(real_backend):
+    name = str(real_backend.backend)
+    with Judge(name, largest=2000, lines=40, loops=2) as judge:
+        assert_all_pass(judge, LOOP_SEEDS[name])
 
 
 def test_random_programs_are_clean_under_oclgrind(need):
@@ -117,6 +125,25 @@ def test_programs_cover_the_language():
     assert {x.dtype for x in inputs} == set(DTYPES)
     sizes = {int(np.prod(x.shape)) if x.shape else None for x in inputs}
     assert {None, 0} <= sizes and max(sizes - {None}) > 2**17
+
+
+def test_loop_nests_cover_their_forms():
+    programs = [draw(seed, largest=200, loops=3) for seed in range(12)]
+    assert min(map(loop_depth, programs)) == 3
+    text = "\n".join(program.source() for program in programs)
+    inside = [rf"\n {{8,}}\w.* = .*{x}" for x in "while_loop scan cond solve cholesky @".split()]
+    triangular, traced_entry = r"fori_loop\(v\d+ \+ 1, ", r"\.at\[v\d+, v\d+\]"
+    forms = [*inside, triangular, traced_entry, "af.vmap", "af.grad"]
+    assert [form for form in forms if not re.search(form, text)] == []
+
+
+@pytest.mark.parametrize("name", ["solve", "cholesky"])
+def test_the_bound_on_a_factorisation_holds_and_is_narrow(name):
+    half = Input((5, 5), "float32", "small", 0).values()
+    operands = [half @ half.T + 9 * np.eye(5, dtype="float32"), half][: 1 + (name == "solve")]
+    ball = getattr(reference.xp.linalg, name)(*map(Ball, operands))
+    exact = getattr(np.linalg, name)(*(x.astype("float64") for x in operands))
+    assert not ball.excludes(exact).any() and ball.excludes(exact + 0.001).all()
 
 
 def test_the_bound_excuses_only_what_rounding_can_change():

@@ -251,6 +251,32 @@ def product(a, b):
     return _sum_of_terms(result, spread, left @ right, a.shape[-1], _grain(a) * _grain(b))
 
 
+def _perturbation(a):
+    """Return the norm of a small matrix's inverse, and of the error that factorising it adds."""
+    if a.ndim != 2 or a.dtype.kind != "f" or not a.size or not np.isfinite(a.middle).all():
+        raise Undecidable
+    inverse = np.linalg.norm(np.linalg.inv(wide(a.middle)), 2)
+    error = np.linalg.norm(a.radius + rounding(np.abs(a.middle).max(), 4 * len(a.middle)))
+    if not inverse * error < 0.25:
+        raise Undecidable
+    return inverse, error
+
+
+def solve(a, b):
+    """Bound the solution of a small, well conditioned system, column by column."""
+    (inverse, error), result = _perturbation(a), np.linalg.solve(a.middle, b.middle)
+    size = np.linalg.norm(wide(result), axis=0)
+    radius = 2 * inverse * (error * size + np.linalg.norm(b.radius, axis=0)) + rounding(result, 1)
+    return Ball(result, unknown_where(~np.isfinite(radius), radius))
+
+
+def cholesky(a):
+    (inverse, error), result = _perturbation(a), np.linalg.cholesky(a.middle)
+    if a.excludes(a.middle.T).any():  # NumPy reads one triangle, and JAX the mean of both
+        raise ValueError("the matrix is not symmetric")
+    return Ball(result, np.tri(len(result)) * 2 * inverse * error * np.linalg.norm(result, 2))
+
+
 def ordered(function, x, axis):
     """Bound `sort`, `argsort`, `argmax` or `argmin` along an axis."""
     options = {"stable": True} if function in (np.sort, np.argsort) else {"keepdims": True}

@@ -12,7 +12,7 @@ from afarray import lax
 
 from . import reference
 from .balls import Ball
-from .generator import REFUSALS
+from .operations import REFUSALS
 
 
 class Verdict(NamedTuple):

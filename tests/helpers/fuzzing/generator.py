@@ -1,9 +1,7 @@
-"""Draws a program from a seed.
+"""Draws a program from a seed: its loops, branches and transformations, around its operations."""
 
-Each step is evaluated by the reference as it is drawn. That gives its type, and a step that NumPy
-refuses, or whose result rounding leaves mostly unknown, is drawn again.
-"""
-
+import contextlib
+import functools
 import itertools
 import math
 from random import Random
@@ -12,38 +10,13 @@ import numpy as np
 
 from . import reference
 from .balls import Ball, Undecidable
-from .programs import NAME, Block, Input, Program, Step, without_dead_code
+from .operations import DTYPES, LARGE, SMALL, Operations
+from .programs import Block, Program, loop_depth, without_dead_code
 
-INTEGERS = "int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()
-DTYPES = [*INTEGERS, "bool", "float16", "complex64", "complex128"]
-DTYPES += ["float32"] * 5 + ["float64", "int32", "int64"] * 2
-SMALL = (1, 2, 2, 3, 3, 4, 4, 5, 6, 8)
-# On both sides of the thresholds in compiler/target.py, and of the widths of vectors and groups.
-LARGE = (15, 16, 17, 24, 33, 64, 65, 130, 256, 257, 600, 1100, 4100, 8200, 17_000, 70_000, 140_000)
 LARGEST = 300_000
 LINES = 1000
-DEEPEST = 2
-REFUSALS = (Undecidable, TypeError, ValueError, IndexError, OverflowError)
-
-SMOOTH = """-{x}; xp.tanh({x}); xp.sin({x}); xp.cos({x}); xp.asinh({x}); xp.atan({x}); xp.abs({x});
-    xp.exp(-xp.abs({x})); xp.log1p({x} * {x}); xp.sqrt({x} * {x} + 1); {x} + {y}; {x} - {y};
-    {x} * {y}; {x} + {y}; {x} * {y}; {x} * 0.5; 1 - {x}; {x} ** 2; {x} / (2 + xp.sin({y}));
-    xp.maximum({x}, {y}); xp.minimum({x}, 0.3); xp.where({x} > {y}, {x} * 2, {y})"""
-ANY = """{x} + {y}; {x} - {y}; {x} * {y}; {x} + {y}; {x} * {y} + {x}; {x} + 1; {x} * 2; 3 - {x};
-    {x} * 0; {x} * 1; {x} + 0; {x} - {x}; -{x}; xp.abs({x}); {x} / 4; {x} == {y}; {x} != 0"""
-REAL = """xp.maximum({x}, {y}); xp.minimum({x}, {y}); xp.maximum({x}, 0); {x} < {y}; {x} >= {y};
-    {x} > 1; xp.sign({x}); {x} ** 3; {x} // {y}; {x} % {y}; {x} // 3; {x} % 4; {x} / {y}"""
-BITS = "{x} & {y}; {x} | {y}; {x} ^ {y}; ~{x}; {x} << {y}; {x} >> {y}; {x} >> 1; {x} & 3"
-FLOAT = """xp.exp({x}); xp.expm1({x}); xp.log({x}); xp.sqrt({x}); xp.floor({x}); xp.ceil({x});
-    xp.trunc({x}); xp.rint({x}); xp.isnan({x}); xp.isfinite({x}); xp.hypot({x}, {y}); {x} * 0.1"""
-COMPLEX = "xp.real({x}); xp.imag({x}); xp.conjugate({x}); xp.exp({x}); {x} / {y}; {x} * 1j"
-FORMULAS = {
-    "b": (ANY, BITS, REAL),
-    "i": (ANY, ANY, REAL, BITS),
-    "u": (ANY, ANY, REAL, BITS),
-    "f": (ANY, SMOOTH, REAL, FLOAT),
-    "c": (ANY, COMPLEX),
-}
+DEEPEST = 3
+MOST_ITERATIONS = 400  # of a block, counting the rows of `vmap` and the differences of `grad`
 
 
 class Drawing:
@@ -60,63 +33,22 @@ class Drawing:
         return name
 
 
-class Scope:
-    """Draws the steps of one block. Arrays are known by their names.
+class Scope(Operations):
+    """Draws a block that holds others. It must apply the methods in `nest`, one in another."""
 
-    `counters` are integer scalars, of which `traced` is one even outside `jit`. The block runs
-    about `iterations` times. A `smooth` block is differentiated, so it keeps to finite doubles.
-    """
-
-    def __init__(self, drawing, pool, counters=(), traced=None, iterations=1, depth=0, smooth=None):
-        self.drawing, self.random, self.values = drawing, drawing.random, drawing.values
-        self.pool, self.counters, self.traced = list(pool), list(counters), traced
-        self.iterations, self.depth, self.smooth, self.steps = iterations, depth, smooth, []
-
-    def choose(self, *options):
-        return self.random.choice(options)
-
-    def chance(self, probability):
-        return self.random.random() < probability
-
-    def shape(self, x):
-        return self.values[x].shape
-
-    def dtype(self, x):
-        return self.values[x].dtype.name
-
-    def emit(self, text, *blocks):
-        """Add a step, and return the name of its result, or a list of them if it gives a list."""
-        exec("\n".join(Step(("result",), text, blocks).lines()), self.values)
-        result = self.values["result"]
-        results = [result] if isinstance(result, Ball) else result
-        for x in results:
-            if x.size > self.drawing.largest or x.ndim > 5 or 2 * x.count_sharp() < x.size:
-                raise Undecidable
-            if self.smooth and not np.isfinite(x.middle).all():
-                raise Undecidable
-        names = [self.drawing.name("v", x) for x in results]
-        text += "[0]" if len(results) == 1 and results is result else ""
-        types = tuple((x.shape, x.dtype.name) for x in results)
-        self.steps.append(Step(tuple(names), text, blocks, types))
-        return names if results is result else names[0]
-
-    def new_input(self, shape, dtype, style=None):
-        if math.prod(shape) > self.drawing.largest:
-            raise Undecidable
-        styles = ["small"] * 5 + ["rough"] * 2 + ["special"] * (not self.smooth)
-        made = Input(tuple(shape), dtype, style or self.choose(*styles), self.random.randrange(99))
-        name = self.drawing.name("x", Ball(made.values()))
-        self.drawing.inputs[name] = made
-        return name
+    def __init__(self, *arguments, depth=0, nest=()):
+        super().__init__(*arguments)
+        self.depth, self.nest, self.inner_nest = depth, nest, ()
 
     def grow(self, count, transformed=False):
         kinds = [self.formulas] * 7 + [self.reduce, self.update] * 3 + [self.view, self.move] * 2
         kinds += [self.select, self.join, self.product, self.gather, self.scatter, self.running]
         kinds += [self.move, self.window, self.order, self.normalise, self.stencil, self.pairs]
+        kinds += [self.entry, self.product, self.factorise] * (3 if self.traced else 1)
         if not self.smooth:
             kinds += [self.convert, self.convert, self.search]
             kinds += [self.settle] * (not self.depth)
-        if self.depth < DEEPEST:
+        if self.depth < DEEPEST and not self.nest:
             nested = [self.fori, self.fori, self.scan, self.branch, self.vmap, self.vmap]
             nested += [self.while_] * (self.smooth != "reverse")
             nested += [self.derivative] * 4 * (not self.smooth)
@@ -127,289 +59,15 @@ class Scope:
         for _ in range(count):
             self.pool += self.attempt(lambda: self.choose(*kinds)(self.pick()))
 
-    def attempt(self, draw):
-        for _ in range(20):
-            before = len(self.steps)
-            try:
-                made = draw()
-            except REFUSALS:
-                del self.steps[before:]
-            else:
-                return made if isinstance(made, list) else [made]
-        return []
-
-    def pick(self, shape=None, dtype=None):
-        """Return a recent value, brought to a shape and a dtype."""
-        x = self.random.choice(self.pool[-self.choose(1, 1, 2, 4, 99) :])
-        dtype = "float64" if self.smooth else dtype
-        if shape is not None and (self.chance(0.2) or not self.values[x].size):
-            return self.new_input(shape, dtype or self.dtype(x))
-        return self.fit(x, self.shape(x) if shape is None else tuple(shape), dtype)
-
-    def partner(self, x, same_dtype=False):
-        """Return a value that broadcasts to another's shape."""
-        shape = self.shape(x)
-        if self.chance(0.3):
-            shape = [self.choose(1, n) for n in shape[self.random.randint(0, len(shape)) :]]
-        return self.pick(shape, self.dtype(x) if same_dtype or self.chance(0.6) else None)
-
-    def fit(self, x, shape, dtype=None):
-        have = self.shape(x)
-        if have != shape and math.prod(have) == math.prod(shape):
-            x = self.emit(
-                f"xp.transpose({x})" if have[::-1] == shape else f"xp.reshape({x}, {shape})"
-            )
-        while len(self.shape(x)) > len(shape):
-            x = self.emit(self.choose(f"{x}[-1]", f"{x}[0]", f"xp.sum({x}, 0)", f"xp.sum({x}, -1)"))
-        for axis in range(-len(self.shape(x)), 0):
-            have, want = self.shape(x)[axis], shape[axis]
-            before = ":, " * (len(self.shape(x)) + axis)
-            if have > want:
-                x = self.emit(f"{x}[{before}{self.choose(f':{want}', f'{have - want}:')}]")
-            elif 1 != have < want:
-                repeated = f"{x}[{before}xp.arange({want}) % {have}]"
-                x = self.emit(self.choose(f"{x}[{before}:1]", repeated))
-        if self.shape(x) != shape:
-            x = self.emit(f"xp.broadcast_to({x}, {shape})")
-        return x if dtype in (None, self.dtype(x)) else self.cast(x, dtype)
-
-    def cast(self, x, dtype):
-        if "complex" in self.dtype(x) and "complex" not in dtype:
-            x = self.emit(f"xp.real({x})")
-        if "float" in self.dtype(x) and dtype.startswith("u"):
-            x = self.emit(f"xp.abs({x})")
-        return self.emit(f"{x}.astype('{dtype}')")
-
-    def axis(self, x):
-        return self.random.randrange(len(self.shape(x)))
-
-    def index(self, shape, extent):
-        """Return integers that may lie outside an axis, and whether they are always traced."""
-        way = self.random.random()
-        if self.counters and way < 0.6:
-            i = self.choose(*self.counters[-2:])
-            text = self.choose(i, i, f"{i} + 1", f"{i} - 1", f"{i} * 3 - 2")
-            if shape:
-                text += f" + xp.reshape(xp.arange({math.prod(shape)}), {shape})"
-            return text if text == i else self.emit(text), i == self.traced
-        if way < 0.7 and shape:
-            spread = f"xp.reshape(xp.arange({math.prod(shape)}), {shape})"
-            return self.emit(f"{spread} * {self.choose(1, 2, -1)} + {self.choose(0, 1, -2)}"), False
-        if way < 0.75 and not self.smooth:
-            flags = self.emit(f"xp.real({self.pick(shape)}) > 0")
-            return self.cast(flags, self.choose("int64", self.choose(*INTEGERS))), False
-        if way < 0.83 and not self.smooth:
-            return self.pick(shape, self.choose("int32", "int64")), False
-        dtype = self.choose("int32", "int64", self.choose(*INTEGERS))
-        return self.new_input(shape, dtype, self.choose(extent, extent, extent, "special")), False
-
-    def inside(self, shape, extent):
-        return self.emit(f"{self.index(shape, extent)[0]}.astype('int64') % {extent}")
-
-    def key(self, x, index_shape=None):
-        """Return an index's text, and whether it needs a mode since it may be out of range."""
-        entries, unsafe = [], False
-        shape = self.shape(x)[: self.random.randint(1, 4)]
-        forced = self.random.randrange(len(shape)) if index_shape is not None else None
-        for axis, n in enumerate(shape):
-            if axis == forced or (n and self.chance(0.2)):
-                wanted = index_shape if axis == forced else self.choose((), index_shape or ())
-                if self.chance(0.25):
-                    entries.append(self.inside(wanted, n))
-                else:
-                    name, traced = self.index(wanted, n)
-                    entries.append(name)
-                    unsafe |= not traced
-                continue
-            start, step = self.random.randrange(n or 1), self.choose(1, 2, 3, -1, -2)
-            options = [":", ":", ":", f"{start}::{step}", f"{start}::{step}", "::-1"]
-            options += ["1:", ":-1", f":{start + 1}"] * (n > 1) + [f"{start}", "-1"] * (n > 0)
-            entries += ["None"] * self.chance(0.04) + [self.choose(*options)]
-        return ", ".join(entries) or "()", unsafe
-
-    def index_shape(self, x):
-        count = self.choose(1, 3, 8, 8, max(self.shape(x)), self.choose(0, *LARGE))
-        if count * self.values[x].size > 20 * self.drawing.largest:
-            count = 3
-        return self.choose((count,), (count,), (count,), (2, count // 2), ())
-
-    def traced_call(self, text):
-        """Run an expression under `jit`, where an index out of range is no error."""
-        names = ", ".join(dict.fromkeys(NAME.findall(text)))
-        return self.emit(f"af.jit(lambda {names}: {text})({names})")
-
-    def read(self, x, key, unsafe):
-        if not unsafe:
-            return self.emit(f"{x}[{key}]")
-        if self.chance(0.3):
-            return self.traced_call(f"{x}[{key}]")
-        mode = self.choose("'clip'", "'fill', fill_value=1")
-        return self.emit(f"{x}.at[{key}].get(mode={mode})")
-
-    def write(self, x, key, unsafe):
-        old = self.emit(f"{x}.at[{key}].get(mode='clip')")
-        new = self.choose(
-            lambda: self.partner(old, same_dtype=True),
-            lambda: self.partner(old, same_dtype=True),
-            lambda: self.emit(f"{old} + {self.partner(old, same_dtype=True)}"),
-            lambda: self.fit(self.emit(f"xp.flip({x})"), self.shape(old), self.dtype(x)),
-            lambda: "1" if self.dtype(x) != "bool" else "True",
-        )()
-        ways = ["set", "set", "set", "add", "add", "add"] + ["multiply"] * (not self.smooth)
-        way = self.choose(*ways, *["max", "min"] * ("complex" not in self.dtype(x)))
-        if unsafe and self.chance(0.3):
-            return self.traced_call(f"{x}.at[{key}].{way}({new})")
-        mode = f", mode='{self.choose('drop', 'clip')}'" if unsafe else ""
-        return self.emit(f"{x}.at[{key}].{way}({new}{mode})")
-
-    def formulas(self, x):
-        for _ in range(self.choose(1, 1, 2, 3)):
-            x = self.arithmetic(x)
-        return x
-
-    def arithmetic(self, x):
-        table = SMOOTH if self.smooth else self.choose(*FORMULAS[self.values[x].dtype.kind])
-        formula = self.choose(*table.split(";")).strip()
-        y = self.partner(x) if "{y}" in formula else x
-        if "complex" in self.dtype(y) and table not in (ANY, COMPLEX):
-            raise TypeError
-        return self.emit(formula.format(x=x, y=y))
-
-    def select(self, x):
-        if self.chance(0.3):
-            condition = self.emit(f"{self.index((), 3)[0]} > 0")
-        else:
-            condition = self.emit(f"xp.real({self.partner(x)}) > 0")
-        if self.shape(condition) == self.shape(x) != () and self.chance(0.3):
-            return self.emit(f"{x}.at[{condition}].set(0)")
-        return self.emit(f"xp.where({condition}, {x}, {self.choose(self.partner(x), 0)})")
-
-    def convert(self, x):
-        return self.cast(x, self.choose(*DTYPES))
-
-    def settle(self, x):
-        return self.emit(f"af.block_until_ready({x})")
-
-    def view(self, x):
-        return self.read(x, *self.key(x))
-
-    def gather(self, x):
-        axis, way = self.axis(x), self.random.random()
-        extent = self.shape(x)[axis]
-        if way < 0.15:
-            where = self.emit(f"{self.index(self.index_shape(x), extent)[0]}.astype('int8')")
-            return self.emit(f"xp.take({x}, {where}, {axis}, mode='{self.choose('clip', 'wrap')}')")
-        if way < 0.3:
-            return self.emit(
-                f"xp.take_along_axis({x}, {self.inside(self.shape(x), extent)}, {axis})"
-            )
-        return self.read(x, *self.key(x, self.index_shape(x)))
-
-    def update(self, x):
-        new = self.write(x, *self.key(x))
-        if self.chance(0.85):
-            return new
-        sides = ", ".join(self.random.sample([new, x], 2))
-        return self.emit(f"xp.where({self.index((), 3)[0]} > 0, {sides})")
-
-    def scatter(self, x):
-        return self.write(x, *self.key(x, self.index_shape(x)))
-
-    def window(self, x):
-        def starts():
-            drawn = (self.index((), n)[0] if self.chance(0.7) else "0" for n in self.shape(x))
-            return f"[{', '.join(drawn)}]"
-
-        sizes = tuple(self.choose(1, n, self.random.randint(1, n)) for n in self.shape(x))
-        part = self.emit(f"lax.dynamic_slice({x}, {starts()}, {sizes})")
-        if self.chance(0.4):
-            return part
-        new = self.choose(part, self.emit(f"{part} + {self.pick(sizes, self.dtype(x))}"))
-        return self.emit(f"lax.dynamic_update_slice({x}, {new}, {starts()})")
-
-    def move(self, x):
-        shape, size = self.shape(x), self.values[x].size
-        rows = self.choose(*(n for n in (*SMALL, *LARGE) if size % n == 0))
-        order = tuple(self.random.sample(range(len(shape)), len(shape)))
-        options = [f"transpose({x}, {order})", f"reshape({x}, ({rows}, -1))"] * 2
-        options += [f"reshape({x}, (-1, {rows}))", f"reshape({x}, -1)", f"flip({x})"]
-        options += [f"broadcast_to({x}, {(self.choose(*SMALL, 17), *shape)})"]
-        options += [f"roll({x}, {self.choose(1, -2, 7)})", f"full({shape}, 1, '{self.dtype(x)}')"]
-        if shape:
-            widths = [(self.choose(0, 1, 2), self.choose(0, 1)) for _ in shape]
-            mode = self.choose("constant", "constant", "edge", "wrap", "reflect")
-            options += [f"pad({x}, {widths}, '{mode}')", f"roll({x}, 1, {self.axis(x)})"]
-            options += [f"repeat({x}, 2, {self.axis(x)})", f"tile({x}, 2)"]
-        if len(shape) > 1:
-            options += [f"{self.choose('tril', 'triu', 'diagonal')}({x}, {self.choose(0, 1, -1)})"]
-        return self.emit(f"xp.{self.choose(*options)}")
-
-    def stencil(self, x):
-        before = ":, " * self.axis(x)
-        total = self.emit(f"{x}[{before}2:] + {x}[{before}:-2]")
-        return self.emit(f"{x}.at[{before}1:-1].set({total})") if self.chance(0.6) else total
-
-    def join(self, x):
-        dtype = self.dtype(x) if self.chance(0.8) else None
-        if self.chance(0.4):
-            pieces = [x, *(self.pick(self.shape(x), dtype) for _ in range(self.choose(1, 2)))]
-            return self.emit(f"xp.stack([{', '.join(pieces)}], {self.choose(0, -1)})")
-        axis, shape = self.axis(x), list(self.shape(x))
-        shape[axis] = self.choose(shape[axis], 0, 1, 3)
-        pieces = self.random.sample([x, self.pick(shape, dtype), x], self.choose(2, 3))
-        return self.emit(f"xp.concatenate([{', '.join(pieces)}], {axis})")
-
-    def reduce(self, x):
-        count = len(self.shape(x))
-        axes = tuple(self.random.sample(range(count), self.random.randint(min(count, 1), count)))
-        kinds = ["sum", "sum", "sum", "mean", "prod"] + ["any", "all"] * (not self.smooth)
-        if "complex" not in self.dtype(x):
-            kinds += ["max", "min"] + ["argmax", "argmin"] * (not self.smooth)
-        kind = self.choose(*kinds)
-        if kind.startswith("arg"):
-            return self.emit(f"xp.{kind}({x}, {self.axis(x)})")
-        return self.emit(f"xp.{kind}({x}, {axes}{', keepdims=True' * self.chance(0.4)})")
-
-    def normalise(self, x):
-        """Combine an array with its own reductions, as softmax does."""
-        axis = self.choose(-1, self.axis(x))
-        for _ in range(self.choose(1, 2)):
-            kind = self.choose("sum", "mean", *["max"] * ("complex" not in self.dtype(x)))
-            row = self.emit(f"xp.{kind}({x}, {axis}, keepdims=True)")
-            x = self.emit(self.choose(f"{x} - {row}", f"{x} * {row}", f"xp.sin({x} - {row})"))
-        return x
-
-    def pairs(self, x):
-        """Reduce over the pairs of two tables' rows, which nests one loop in another."""
-        rows, others, width = (self.choose(1, 3, 17, 24, 33, 65, 130, 300) for _ in range(3))
-        left = self.fit(x, (rows, 1, width := min(width, 33)))
-        right = self.pick((others, width), self.dtype(x))
-        inner = self.emit(f"xp.sum({self.emit(f'{left} * {right}')}, -1)")
-        return self.choose(self.normalise, self.reduce)(self.arithmetic(inner))
-
-    def running(self, x):
-        kinds = ["cumsum", "cumsum", "cumsum", "cumprod"]
-        kinds += ["maximum.accumulate", "minimum.accumulate"] * ("complex" not in self.dtype(x))
-        return self.emit(f"xp.{self.choose(*kinds)}({x}, {self.axis(x)})")
-
-    def order(self, x):
-        x = self.emit(f"xp.real({x})") if "complex" in self.dtype(x) else x
-        kind = self.choose("sort", "sort" if self.smooth else "argsort")
-        return self.emit(f"xp.{kind}({x}, {self.axis(x)})")
-
-    def search(self, x):
-        if "complex" in self.dtype(x) or self.chance(0.5):
-            return self.emit(f"xp.flatnonzero({x}, size={self.choose(*SMALL, 300)})")
-        table = self.emit(f"xp.sort({self.pick((self.choose(*SMALL, 130),), self.dtype(x))}, 0)")
-        return self.emit(f"xp.searchsorted({table}, {x}, '{self.choose('left', 'right')}')")
-
-    def product(self, x):
-        *batch, inner = self.shape(x)
-        columns = self.choose(*SMALL, 17, 65, inner)
-        if max(self.values[x].size, inner) * columns * self.iterations > 30 * self.drawing.largest:
-            columns = 2
-        shape = self.choose((inner, columns), (*batch[:-1], inner, columns), (inner,))
-        return self.emit(f"{x} @ {self.pick(shape, self.dtype(x) if self.chance(0.8) else None)}")
+    def enter(self, x):
+        """Draw the next level of the nest, and return its results."""
+        self.inner_nest = self.nest[1:]
+        made = self.attempt(lambda: getattr(self, self.nest[0])(x), tries=2)
+        self.inner_nest = ()
+        if not made:
+            raise Undecidable
+        self.pool += made[::-1]
+        return made
 
     def block(self, given, like, iterations=1, counter=None, traced=False, smooth=None):
         """Draw a function of a counter and of values like `given`, with results like `like`.
@@ -418,7 +76,7 @@ class Scope:
         """
         iterations *= self.iterations
         size = max(self.values[x].size for x in given)
-        if iterations > 300 or iterations * size > 4 * self.drawing.largest:
+        if iterations > MOST_ITERATIONS or iterations * size > 4 * self.drawing.largest:
             raise Undecidable
         parameters = [self.drawing.name("v", self.values[x]) for x in given]
         own = [] if counter is None else [self.drawing.name("v", Ball(np.int64(counter)))]
@@ -433,92 +91,130 @@ class Scope:
             self.drawing,
             pool,
             [*self.counters, *own],
-            own[0] if traced else self.traced,
+            [*self.traced, *own * traced],
             iterations,
-            self.depth + 1,
             smooth or self.smooth,
+            depth=self.depth + 1,
+            nest=self.inner_nest,
         )
         transformed = bool(smooth) or (counter is not None and not traced)
-        inner.grow(self.choose(0, 1, 1, 2, 3) + (None in like) + bool(smooth), transformed)
-        results = []
-        for wanted, state in zip(like, parameters, strict=False):
-            results += inner.attempt(lambda: inner.result(wanted, state)) or [state]  # noqa: B023
+        states, results = list(parameters), []
+        if inner.nest:
+            inner.grow(self.choose(0, 0, 1))
+            states[0] = inner.enter(inner.pick() if self.chance(0.2) else states[0])[0]
+        else:
+            inner.grow(self.choose(0, 1, 1, 2, 3) + (None in like) + bool(smooth), transformed)
+        for wanted, state, unchanged in zip(like, states, parameters, strict=False):
+            results += inner.attempt(lambda: inner.result(wanted, state)) or [unchanged]  # noqa: B023
+        if self.chance(0.3):
+            results = self.swapped(results, like)
         name = self.drawing.name("f")
         types = tuple((self.shape(x), self.dtype(x)) for x in (*own, *parameters))
         return Block(name, (*own, *parameters), tuple(inner.steps), tuple(results), types)
+
+    def swapped(self, results, like):
+        """Have the results of the first one's type go round by one place."""
+        types = [x and (self.shape(x), self.dtype(x)) for x in like]
+        places = [n for n, type_ in enumerate(types) if type_ == types[0]]
+        moves = dict(zip(places, places[1:] + places[:1], strict=True))
+        return [results[moves.get(n, n)] for n in range(len(results))]
 
     def result(self, like, state):
         if like is None:
             return self.pool[-1] if self.chance(0.85) else self.pick()
         shape, dtype = self.shape(like), self.dtype(like)
+        if self.nest and self.chance(0.6):  # so that the inner loop's work shows
+            return self.fit(state, shape, dtype)
         made = self.choose(
             lambda: self.pick(shape, dtype),
+            lambda: self.choose(self.product, self.factorise)(state),
+            lambda: self.emit(f"{state} + {self.fit(self.factorise(state), shape, dtype)}"),
             lambda: self.emit(f"{state} + {self.pick(shape, dtype)}"),
             lambda: self.arithmetic(state),
             lambda: self.update(state),
+            lambda: self.entry(state),
+            lambda: self.entry(self.entry(state)),
+            lambda: state,
             lambda: self.choose(self.scatter, self.window, self.stencil)(self.update(state)),
         )()
         return self.fit(made, shape, dtype)
 
     def state(self, x):
-        shapes = [None, self.shape(x), self.shape(x)[1:], ()]
-        return [x, *(self.pick(self.choose(*shapes)) for _ in range(self.choose(0, 0, 1, 2)))]
+        shape, dtype = self.shape(x), self.dtype(x)
+        types = [(None,), (shape,), (shape, dtype), (shape, dtype), (shape[1:],), ((),)]
+        return [x, *(self.pick(*self.choose(*types)) for _ in range(self.choose(0, 0, 1, 2)))]
+
+    def trips(self, *counts):
+        """Choose a number of iterations, which is small where loops are nested."""
+        nested = self.inner_nest or self.iterations > 9
+        return self.random.choice((2, 3, 3, 4) if nested else counts)
 
     def fori(self, x):
-        state, lower, upper = self.state(x), self.choose(0, 0, 1), self.choose(0, 1, 2, 3, 4, 5, 9)
-        body = self.block(state, state, max(upper, 4), counter=lower, traced=True)
-        if self.smooth != "reverse" and self.chance(0.25):
-            upper = self.inside((), 5)
+        state, lower, upper = self.state(x), self.choose(0, 0, 1), self.trips(0, 1, 2, 3, 4, 5, 9)
+        body = self.block(state, state, max(upper, 3), counter=lower, traced=True)
+        if self.smooth != "reverse" and self.traced and self.chance(0.5):
+            i, j = self.traced[-1], self.choose(*self.traced)
+            triangles = (0, i), (0, f"{i} + 1"), (i, upper), (f"{i} + 1", upper), (j, f"{i} + 1")
+            lower, upper = self.choose(*triangles)
+        elif self.smooth != "reverse" and self.chance(0.3):
+            lower, upper = self.choose(lower, self.inside((), 2)), self.inside((), 5)
         call = f"lambda i, state: {body.name}(xp.asarray(i, 'int64'), *state)"
         return self.emit(f"lax.fori_loop({lower}, {upper}, {call}, [{', '.join(state)}])", body)
 
     def while_(self, x):
         state, first = self.state(x), self.inside((), 3)
-        body = self.block(state, state, 5, counter=0, traced=True)
+        body = self.block(state, state, 4, counter=0, traced=True)
         limit = self.choose("4", "2 + (xp.sum(xp.real(s[1])) > 0) * 2")
         test, call = f"lambda s: s[0] < {limit}", f"lambda s: [s[0] + 1, *{body.name}(*s)]"
         text = f"lax.while_loop({test}, {call}, [{first}, {', '.join(state)}])[1:]"
         return self.emit(text, body)
 
     def scan(self, x):
-        state, length = self.state(x), self.choose(0, 1, 2, 3, 3, 4, 5, 17)
+        state, length = self.state(x), self.trips(0, 1, 2, 3, 3, 4, 5, 17)
         xs = self.pick((length, *self.shape(self.choose(*state))))
         row = self.drawing.name("v", reference.rows(self.values[xs])[0])
-        body = self.block([*state, row], [*state, None], length + 1)
+        body = self.block([*state, row], [*state, None], max(length, 1))
         call = f"lambda state, row: ((r := {body.name}(*state, row))[:-1], r[-1])"
         scan = f"lax.scan({call}, [{', '.join(state)}], {xs}, reverse={self.chance(0.3)})"
         return self.emit(f"(lambda last, rows: [*last, rows])(*{scan})", body)
 
     def branch(self, x):
         state, choice = self.state(x), self.index((), 1)[0]
-        blocks = [self.block(state, state) for _ in range(self.choose(2, 2, 3))]
+        if self.chance(0.3):
+            choice = self.emit(f"(xp.sum(xp.real({x})) > 0.1).astype('int32')")
+        blocks = [self.block(state, state)]
+        self.inner_nest = ()  # one branch holds it
+        blocks += [self.block(state, state) for _ in range(self.choose(1, 1, 2))]
+        self.random.shuffle(blocks)
         names, operands = ", ".join(block.name for block in blocks), ", ".join(state)
         if len(blocks) == 2:
             return self.emit(f"lax.cond({choice} > 0, {names}, {operands})", *blocks)
         return self.emit(f"lax.switch({choice}, [{names}], {operands})", *blocks)
 
     def vmap(self, x):
-        axis = self.axis(x)
+        if self.inner_nest:
+            x = self.pick((self.choose(2, 3), *self.shape(x)), self.dtype(x))
+        axis = 0 if self.inner_nest else self.axis(x)
         count = self.shape(x)[axis]
         row = self.drawing.name("v", reference.rows(self.values[x], axis)[0])
         counters = self.emit(f"xp.arange({count})")
-        body = self.block([row], [self.choose(row, None, None)], count + 1, counter=0)
+        body = self.block([row], [self.choose(row, None, None)], max(count, 1), counter=0)
         text = f"af.vmap({body.name}, (0, {axis}), {self.choose(0, -1)})({counters}, {x})"
         return self.emit(text, body)
 
-    def derivative(self, x):
+    def derivative(self, x, mode=None):
         """Differentiate at a rough point, where only values that are always equal tie."""
         x = self.fit(x, self.shape(x), "float64")
         if not self.values[x].size or not np.isfinite(self.values[x].middle).all():
             raise Undecidable
         noise = self.new_input(self.shape(x), "float64", "rough")
         point = self.emit(f"{x} + {noise}")
-        if self.chance(0.25):
+        if (mode or self.choose("forward", *["reverse"] * 3)) == "forward":
             body = self.block([point], [None], 3, smooth="forward")
             direction = self.new_input(self.shape(x), "float64", "rough")
             call = f"lambda p: {body.name}(p)[0]"
             return self.emit(f"list(af.jvp({call}, ({point},), ({direction},)))", body)
-        whole = self.values[x].size <= 12
+        whole = self.values[x].size <= (2 if self.inner_nest else 12)
         body = self.block(
             [point], [None], 2 * self.values[x].size if whole else 3, smooth="reverse"
         )
@@ -529,16 +225,40 @@ class Scope:
         loss = f"lambda t: xp.sum(xp.sin({function}({x} + t * {noise})[0]))"
         return self.emit(f"af.grad({loss})({self.new_input((), 'float64', 'rough')})", body)
 
+    grad = functools.partialmethod(derivative, mode="reverse")
+    jvp = functools.partialmethod(derivative, mode="forward")
 
-def draw(seed, largest=LARGEST, lines=LINES):
-    """Return the program of a seed, within limits on an array's elements and on its length."""
+
+def draw(seed, largest=LARGEST, lines=LINES, loops=0):
+    """Return the program of a seed, within limits on an array's elements and on its length.
+
+    It has at least as many `loops` one inside another.
+    """
     random = Random(seed)
-    programs = (_program(Drawing(random, largest)) for _ in itertools.count())
-    return next(x for x in programs if x.source().count("\n") - 1 <= lines)
+    nest = _nest(random, loops) if loops else ()
+    while True:
+        with contextlib.suppress(Undecidable), np.errstate(all="ignore"):
+            program = _program(Drawing(random, largest), nest)
+            if program.source().count("\n") - 1 <= lines and loop_depth(program) >= loops:
+                return program
 
 
-def _program(drawing):
-    top, random, largest = Scope(drawing, []), drawing.random, drawing.largest
+def _nest(random, loops):
+    """List the methods that make a nest of loops, with any branches and transformations in it."""
+    derivative = random.choice([None, None, None, None, "grad", "grad", "jvp"])
+    kinds = ["fori", "fori", "scan"] + ["while_"] * (derivative != "grad")
+    nest = random.choices(kinds, k=loops)
+    if random.random() < 0.3:
+        nest.insert(random.randint(1, loops), "branch")
+    nest = [derivative, *nest] if derivative else nest
+    if random.random() < 0.35:
+        nest.insert(random.choice([0, 0, 1]), "vmap")
+    return nest
+
+
+def _program(drawing, nest):
+    top, random = Scope(drawing, [], nest=nest), drawing.random
+    largest = min(drawing.largest, 4 * drawing.largest // 3 ** len(nest))
     shape = [random.choice(SMALL) for _ in range(top.choose(0, *[1, 2, 2, 2, 3, 3] * 3, 4))]
     while math.prod(shape) > largest:
         shape.pop()
@@ -547,9 +267,11 @@ def _program(drawing):
         shape[axis] = top.choose(1, *(n for n in LARGE if n * rest <= largest))
     if shape and top.chance(0.04):
         shape[random.randrange(len(shape))] = 0
-    top.pool = [top.new_input(shape, random.choice(DTYPES))]
-    with np.errstate(all="ignore"):
-        top.grow(top.choose(2, 2, 3, 3, 3, 4, 4, 5, 6, 10))
+    floats = ["float32", "float64"] * 8 if nest else []
+    top.pool = [top.new_input(shape, random.choice(DTYPES + floats))]
+    if nest:
+        top.enter(top.pool[0])
+    top.grow(top.choose(0, 0, 1) if nest else top.choose(2, 2, 3, 3, 3, 4, 4, 5, 6, 10))
     results = [top.pool[-1], *random.choices(top.pool, k=top.choose(0, 1, 1, 2))]
     options = top.chance(0.25), top.chance(0.15)
     return without_dead_code(Program(drawing.inputs, tuple(top.steps), tuple(results), *options))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 NAME = re.compile(r"\b[vx]\d+\b")
+LOOP = re.compile(r"lax\.(fori_loop|while_loop|scan)")
 
 
 class Input(NamedTuple):
@@ -95,6 +96,16 @@ class Program(NamedTuple):
         arguments = ", ".join(["program", *map(repr, self.inputs.values()), *options])
         body = textwrap.indent(f"{self.source()}\n\nagree({arguments})", "    ")
         return f"def test_{name}(agree):\n{body}\n"
+
+
+def loop_depth(block):
+    """Count the loops that stand one inside another in a block or a program."""
+    depths = (
+        bool(LOOP.search(step.text)) + loop_depth(inner)
+        for step in block.steps
+        for inner in step.blocks
+    )
+    return max(depths, default=0)
 
 
 def without_dead_code(program):

@@ -13,6 +13,7 @@ from .balls import (
     Ball,
     Undecidable,
     cast,
+    cholesky,
     elementwise,
     folded,
     middle,
@@ -20,6 +21,7 @@ from .balls import (
     ordered,
     product,
     rounding,
+    solve,
 )
 
 STEP = 2.0**-20  # of a difference quotient
@@ -294,6 +296,8 @@ xp = SimpleNamespace(
     asarray=ball,
     arange=lambda *args: Ball(np.arange(*args)),
     full=lambda *args: Ball(np.full(*args)),
+    eye=lambda n, dtype: Ball(np.eye(n, dtype=dtype)),
+    linalg=SimpleNamespace(solve=solve, cholesky=cholesky),
     where=where,
     concatenate=partial(joined, np.concatenate),
     stack=partial(joined, np.stack),
