@@ -30,6 +30,7 @@ SHORT_AXIS = 4  # an axis this short is always written out
 SMALL_ROW = 8192  # a row this short may be a single group's work even when rows are few
 SMALL_PRODUCT = 2**14  # multiplications below which a matrix product is fused, not called
 SMALL_PRODUCT_RESULT = 256  # a long product with so few results is a split reduction
+TINY_BRANCHES = 512  # work of all branches together, up to which a loop runs them all
 SMALL_SIDE = 32  # of the largest matrix that is factorised by generated kernels
 MANY_MATRICES = 64  # in a stack whose factorisation is worth compiling, even outside a loop
 SPARE_BYTES = 2**25  # that work moved out of a loop may take, however little the loop holds
@@ -112,19 +113,24 @@ class CostModel:
     def generates_product(self, count: int, rows: int, inner: int, columns: int, size: int) -> bool:
         """Tell whether `count` products, of elements of `size` bytes, are better not called."""
         work = rows * inner * columns
+        # A CPU's vectors run along the rows of the result, and short ones leave lanes idle.
+        width = columns if self.target.is_gpu else max(columns, 2 * self.target.lanes)
         return (
             min(rows, inner, columns) <= 1
             or (self.target.is_gpu and rows * columns <= SMALL_PRODUCT_RESULT)
             or (work <= SMALL_PRODUCT and not self.target.generic)
-            or (self.repeated and count * work * size <= 4 * self.prices.call_work)
+            or (self.repeated and count * rows * inner * width * size <= 4 * self.prices.call_work)
         )
 
     def generates_factorisation(
         self, count: int, side: int, columns: int, written_out: bool
     ) -> bool:
         """The same for factorisations or substitutions. Steps pass over memory `side` times."""
+        many = count >= MANY_MATRICES
         if written_out:
-            return self.repeated or count >= MANY_MATRICES
+            return self.repeated or many
+        if many and max(side, columns) <= SMALL_SIDE // (1 if self.target.is_gpu else 2):
+            return True
         light = count * side * side * columns <= self.prices.call_work
         return self.repeated and side <= SMALL_SIDE and light
 

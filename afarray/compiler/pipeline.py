@@ -15,9 +15,12 @@ from afarray.compiler.cost import CostModel
 from afarray.compiler.fusion.buffers import plan_buffers
 from afarray.compiler.fusion.walk import fuse
 from afarray.compiler.graphs.analysis import Pass, at_every_depth
+from afarray.compiler.graphs.blocks import join_blocks
 from afarray.compiler.graphs.decompose import decompose
 from afarray.compiler.graphs.loops.alternate import alternate
+from afarray.compiler.graphs.loops.branches import merge_branches
 from afarray.compiler.graphs.loops.invariants import hoist_invariants
+from afarray.compiler.graphs.loops.products import cut_products
 from afarray.compiler.graphs.loops.rows import hoist_rows
 from afarray.compiler.graphs.loops.sinks import sink_results
 from afarray.compiler.graphs.loops.tidy import tidy_loops
@@ -56,11 +59,14 @@ def unobserved(name: str, form: Form) -> None:
 
 def graph_passes(model: CostModel) -> dict[str, Pass]:
     return {
+        "merge_branches": partial(merge_branches, model=model),
         "tidy_loops": tidy_loops,
         "carry_verdicts": carry_verdicts,
         "hoist_invariants": partial(hoist_invariants, model=model),
+        "cut_products": cut_products,
         "hoist_rows": partial(hoist_rows, model=model),
         "sink_results": sink_results,
+        "join_blocks": partial(join_blocks, model=model),
         "overlay": partial(overlay, model=model),
         "factorise": partial(factorise, model=model),
         "alternate": alternate,

@@ -5,6 +5,7 @@ Each function returns None to allow fusion, or the reason for refusing it.
 
 from __future__ import annotations
 
+import itertools
 from typing import TypeAlias
 
 from afarray.compiler import cost as limits
@@ -82,8 +83,19 @@ class Choices:
             return False
         return estimate.reduced or not (estimate.flat or self.target.is_gpu)
 
-    def joins_in_readers(self, concat: Node, demands: Demands) -> bool:
-        """Tell whether the readers of a concatenation take each element from its piece."""
+    def strips(self, variable: Variable) -> list[range]:
+        """Cut the last axis where a CPU would choose between pieces, which breaks up a vector."""
+        extent, estimate = variable.type.shape[-1], self.estimates[variable]
+        long = extent >= 2 * self.target.lanes and variable.type.size >= limits.SMALL_ROW
+        cuts = long and not (self.target.is_gpu or self.target.generic or estimate.reduced)
+        seams = sorted(estimate.seams) if cuts and len(estimate.seams) <= limits.SHORT_AXIS else []
+        return list(itertools.starmap(range, itertools.pairwise([0, *seams, extent])))
+
+    def joins_in_readers(self, concat: Node, demands: Demands, computes: bool) -> bool:
+        """Tell whether the readers of a concatenation take each element from its piece.
+
+        `computes` says that some piece is more than a view.
+        """
         elements = [element for wanted in demands.values() for element in wanted]
         if self.target.generic or any(
             element.terms > limits.MAX_INDEX_TERMS for element in elements
@@ -96,15 +108,18 @@ class Choices:
         if all(len(pieces) == 1 for pieces in reached):
             # Pieces may share work, which a second kernel or a second loop would do again.
             places = {(draft, x.scope) for draft, wanted in demands.items() for x in wanted}
-            if len(places) == 1 and evaluations <= concat.output.type.size:
+            if not computes or (len(places) == 1 and evaluations <= concat.output.type.size):
                 return True
         estimates = [self.estimates[piece] for pieces in reached for _, piece in pieces]
         cost = sum(estimate.cost + limits.CHOICE_COST for estimate in estimates)
+        shape = concat.output.type.shape
+        by_rows = concat.params["axis"] < len(shape) - 1 and shape[-1] >= self.target.lanes
+        copying = concat.output.type.size * self.model.prices.store_work * (not self.target.is_gpu)
         return (
-            self.target.is_gpu  # on a CPU a choice of address breaks up a vector
+            (self.target.is_gpu or by_rows)
             and not any(estimate.reduced for estimate in estimates)
             and cost <= limits.MAX_REPEATED_CODE
-            and evaluations * cost <= self.model.launch_work * len(elements)
+            and evaluations * cost <= max(self.model.launch_work, copying) * len(elements)
         )
 
     def _evaluations(self, demands: Demands, reduced: bool) -> int:

@@ -6,6 +6,7 @@ Stored values of one level and one shape share a kernel.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from afarray.compiler.cost import CostModel
 from afarray.compiler.fusion.choices import Choices, Demands
@@ -133,14 +134,18 @@ class Drafts:
             self.add_store(draft, Store(self.buffer(variable), address, element, scope))
         return True
 
-    def _points(self, atom: Atom) -> tuple[tuple[Loop, ...], list[Index]]:
-        """Return the loops that store a value, and the indices that each iteration covers."""
-        shape = atom.type.shape
-        if isinstance(atom, Variable) and self.choices.writes_out_last_axis(atom):
-            loops, index = self.lowering.nest(shape[:-1])
-            return loops, [(*index, self.lowering.number(last)) for last in range(shape[-1])]
-        loops, index = self.lowering.nest(shape)
-        return loops, [index]
+    def _nests(self, atom: Atom) -> Iterator[tuple[tuple[Loop, ...], list[Index]]]:
+        """Yield each nest of loops that stores a value, and the indices of an iteration."""
+        lowering, shape = self.lowering, atom.type.shape
+        if isinstance(atom, Literal) or not shape:
+            yield (), [()]
+        elif self.choices.writes_out_last_axis(atom):
+            loops, index = lowering.nest(shape[:-1])
+            yield loops, [(*index, lowering.number(last)) for last in range(shape[-1])]
+        else:
+            for strip in self.choices.strips(atom):
+                loops, (*rows, along) = lowering.nest((*shape[:-1], len(strip)))
+                yield loops, [(*rows, lowering.linear([(along, 1)], strip.start))]
 
     def new(self, level: int, loops: tuple[Loop, ...]) -> Draft:
         draft = Draft(level, loops)
@@ -162,25 +167,27 @@ class Drafts:
 
     def store(self, node: Node, level: int) -> None:
         variable = node.output
-        loops, indices = self._points(variable)
         reduces = node.primitive in REDUCTIONS or node.primitive is partial_reduce
-        draft = self.shared(level, loops, len(node.inputs) + 1, reduces)
-        elements = [self.lowering.element(variable, index) for index in indices]
-        self.define(node, {draft: dict.fromkeys(elements)})
-        for element in elements:
-            address = self.lowering.address(element.args, variable.type.shape)
-            self.add_store(draft, Store(self.buffer(variable), address, element, draft.innermost))
+        for loops, indices in self._nests(variable):
+            draft = self.shared(level, loops, len(node.inputs) + 1, reduces)
+            elements = [self.lowering.element(variable, index) for index in indices]
+            self.define(node, {draft: dict.fromkeys(elements)})
+            for element in elements:
+                address = self.lowering.address(element.args, variable.type.shape)
+                self.add_store(
+                    draft, Store(self.buffer(variable), address, element, draft.innermost)
+                )
 
     def write(self, atom: Atom, buffer: Buffer, level: int, corner: Shape) -> None:
         """Store a value in the block of `buffer` that begins at `corner`."""
         lowering, shape = self.lowering, buffer.type.shape
-        loops, indices = self._points(atom)
-        draft = self.shared(level, loops, 2)
         start = lowering.address([lowering.number(n) for n in corner], shape[: len(corner)])
-        for index in indices:
-            address = lowering.linear([(lowering.address(index, shape), 1), (start, 1)])
-            element = lowering.element(atom, index)
-            self.add_store(draft, Store(buffer, address, element, draft.innermost), (atom,))
+        for loops, indices in self._nests(atom):
+            draft = self.shared(level, loops, 2)
+            for index in indices:
+                address = lowering.linear([(lowering.address(index, shape), 1), (start, 1)])
+                element = lowering.element(atom, index)
+                self.add_store(draft, Store(buffer, address, element, draft.innermost), (atom,))
 
     def is_read_once(self, atom: Atom) -> bool:
         """Tell an input of the graph that has one reader."""

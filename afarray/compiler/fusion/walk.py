@@ -85,9 +85,10 @@ class _Walk:
 
     def _needs_no_memory(self, concat: Node) -> bool:
         drafts = self._drafts
-        demands = drafts.demands[concat.output]
+        demands, pieces = drafts.demands[concat.output], map(drafts.producers.get, concat.inputs)
+        computes = any(x and is_fusable(x) and not is_movement(x) for x in pieces)
         return concat.output not in drafts.needed_at and drafts.choices.joins_in_readers(
-            concat, demands
+            concat, demands, computes
         )
 
     def _place_fusable(self, node: Node) -> None:

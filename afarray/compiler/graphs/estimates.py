@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from afarray.compiler import cost as limits
 from afarray.compiler.cost import CostModel
 from afarray.compiler.primitives import REDUCTIONS, is_fusable, is_movement, partial_reduce, rotate
-from afarray.core.graph import Atom, Node
+from afarray.core.graph import Atom, Literal, Node
 from afarray.ops import elementwise, indexing, movement
 
 
@@ -18,6 +19,7 @@ class Estimate(NamedTuple):
     reduced: bool = False  # a reduction is behind it
     spread: bool = False  # the elements along its last axis share costly work
     shares: bool = False  # they do so in each term of a reduction
+    seams: frozenset[int] = frozenset()  # where along its last axis pieces behind it meet
 
 
 _IN_MEMORY = Estimate(limits.LOAD_COST, flat=True)
@@ -37,6 +39,9 @@ class Estimates:
     def visit(self, node: Node) -> None:
         """Estimate a node's result. Its operands must have been visited."""
         primitive, operands = node.primitive, [self[atom] for atom in node.inputs]
+        seams = self._seams(node)
+        if primitive is movement.concat:
+            self._known[node.output] = _IN_MEMORY._replace(seams=seams)
         if not is_fusable(node) and primitive is not partial_reduce:
             return
         cost = sum(operand.cost for operand in operands)
@@ -61,5 +66,16 @@ class Estimates:
         elif not is_movement(node):
             cost += primitive.cost if isinstance(primitive, elementwise.Elementwise) else 1
         self._known[node.output] = Estimate(
-            min(cost, limits.MAX_COST), flat, reduced, spread, shares
+            min(cost, limits.MAX_COST), flat, reduced, spread, shares, seams
         )
+
+    def _seams(self, node: Node) -> frozenset[int]:
+        shape, kind = node.outputs[0].type.shape, node.primitive
+        if kind is movement.concat and node.params["axis"] == len(shape) - 1:
+            return frozenset(itertools.accumulate(x.type.shape[-1] for x in node.inputs[:-1]))
+        if kind is indexing.slice_ and shape and node.params["steps"][-1] == 1:
+            if isinstance(start := node.inputs[-1], Literal):
+                moved = (seam - int(start.value) for seam in self[node.inputs[0]].seams)
+                return frozenset(seam for seam in moved if 0 < seam < shape[-1])
+        aligned = (self[x].seams for x in node.inputs if x.type.shape[-1:] == shape[-1:])
+        return frozenset().union(*aligned)

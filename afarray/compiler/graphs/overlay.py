@@ -15,10 +15,10 @@ from afarray.compiler.cost import CostModel
 from afarray.compiler.graphs.analysis import readers
 from afarray.compiler.graphs.estimates import Estimates
 from afarray.compiler.graphs.simplify import Simplifier
-from afarray.compiler.graphs.terms import Term, join, where
-from afarray.core.graph import Atom, Graph, Literal, Node, replay
+from afarray.compiler.graphs.terms import Term, where
+from afarray.core.graph import Atom, Graph, Node, replay
 from afarray.core.primitive import Primitive
-from afarray.ops import elementwise, indexing, movement
+from afarray.ops import elementwise, indexing
 
 _MOST = 8  # updates of one array, each of which may cost every element a choice
 
@@ -48,24 +48,10 @@ class _Builder(Simplifier):
             axes = [axis for axis, extent in enumerate(x.shape) if values.shape[axis] != extent]
             if axes and values.atom.type.size and layers < _MOST:
                 window = {axis: starts[axis] for axis in axes}
-                result = self._joined(x, values, window) or self._chosen(node, x, values, window)
-                if result:
+                if result := self._chosen(node, x, values, window):
                     self._layers[result.atom] = layers + 1
                     return [result.atom]
         return self.add(primitive, inputs, params)
-
-    def _joined(self, x: Term, values: Term, window: dict[int, Term]) -> Term | None:
-        """Blocks that are written into a constant, as by a slice's gradient, lie side by side."""
-        (axis, start), *others = window.items()
-        source, count = self.producers.get(x.atom), values.shape[axis]
-        joined = source and source.primitive is movement.concat and source.params["axis"] == axis
-        if others or not isinstance(start.atom, Literal):
-            return None
-        if self.uniform_value(x.atom) is None and not (joined and x.atom in self._layers):
-            return None
-        first = min(max(int(start.atom.value), 0), x.shape[axis] - count)
-        after = x.part(axis, first + count, x.shape[axis] - first - count)
-        return join([x.part(axis, 0, first), values, after], axis)
 
     def _chosen(self, update: Node, x: Term, values: Term, window: dict[int, Term]) -> Term | None:
         """A row, a column or an element of a computed array is chosen by its position."""
@@ -101,6 +87,8 @@ class _Builder(Simplifier):
         moved = [p.part(axis, origin) if p.shape[axis] > 1 else p for p in sources]
         pairs = zip(moved, places, strict=True)
         places = [old if new.atom is old.atom else where(inside, new, old) for new, old in pairs]
-        result = base.then(indexing.gather, *(p.broadcast(x.shape) for p in places))
+        rank = 1 + max(n for n, place in enumerate(places) if place.atom is not own[n].atom)
+        indices = (p.reshape(p.shape[:rank]).broadcast(x.shape[:rank]) for p in places[:rank])
+        result = base.then(indexing.gather, *indices)
         self._copies[result.atom] = base, places
         return result

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from afarray.core.dtypes import INT64, DType
+from afarray.core.dtypes import DType
 from afarray.core.graph import Atom, GraphBuilder, Literal, Node
 from afarray.core.primitive import Primitive
 from afarray.core.quiet import quiet
@@ -73,8 +73,8 @@ class Simplifier(GraphBuilder):
         if primitive in (movement.reshape, movement.transpose, indexing.slice_):
             if values[0] is not None:
                 return self.filled(values[0], shape, dtype)
-        if primitive is indexing.slice_ and set(params["steps"]) <= {1}:
-            return first if unchanged else self._within_piece(first, inputs[1:], shape)
+        if primitive is indexing.slice_ and unchanged and set(params["steps"]) <= {1}:
+            return first
         if primitive is movement.reshape and (source := self.producers.get(first)):
             if source.primitive is movement.reshape:
                 return self.reshape(source.inputs[0], shape)
@@ -102,22 +102,12 @@ class Simplifier(GraphBuilder):
             return self.filled(reductions.identity(params["op"], dtype), shape, dtype)
         return None
 
-    def _within_piece(self, x: Atom, starts: Sequence[Atom], shape: Shape) -> Atom | None:
-        """A window that is all of one piece of a concatenation is that piece."""
-        node = self.producers.get(x)
-        if not node or node.primitive is not movement.concat:
-            return None
-        axis, position = node.params["axis"], 0
-        for piece in node.inputs:
-            if piece.type.shape == shape and starts[axis] == Literal(position, INT64):
-                return piece
-            position += piece.type.shape[axis]
-        return None
-
     def _select(self, mask: Atom, if_true: Atom, if_false: Atom) -> Atom | None:
         """A choice between an array and an update of it moves inside the update."""
         if (known := self.uniform_value(mask)) is not None:
             return if_true if known else if_false
+        if if_true is if_false:
+            return if_true
         source = self.producers.get(mask)
         if not source or source.primitive is not movement.broadcast or source.inputs[0].type.ndim:
             return None

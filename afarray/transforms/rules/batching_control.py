@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from afarray.core.array import Array
@@ -22,13 +22,15 @@ from afarray.transforms.common import (
     spread,
     trace_over,
 )
-from afarray.transforms.control import loop_while, scan, stop_gradient, switch
+from afarray.transforms.control import fori_loop, loop_while, scan, stop_gradient, switch
 from afarray.transforms.rules.algebra import choose, with_trailing_axes
 from afarray.transforms.rules.batching import Flags
 from afarray.transforms.rules.jvp_control import settle
 from afarray.transforms.vmap import BATCH_RULES, BatchTrace
 
 Operands = Sequence[Array]
+
+_SMALL_STATE = 1024  # elements of an example, beyond which a step takes longer than asking all
 
 
 def _run(trace: BatchTrace, graph: Graph, values: Operands, batched: Flags) -> Any:
@@ -133,8 +135,35 @@ def _while(
         return [choose(with_trailing_axes(mask, new.ndim), new, old) for new, old in pairs]
 
     first = _batched_where(trace, flags[:carries], operands, batched)
+    if uneven and sum(x.size for x in first) <= _SMALL_STATE * trace.size and _ends(body, test):
+        return _in_runs(going, step, first), flags[:carries]
     last = loop_while(lambda state: going(state).any(), step, first, counted and not uneven)
     return last, flags[:carries]
+
+
+def _in_runs(going: Callable[..., Array], step: Callable[..., Any], first: Operands) -> Operands:
+    """Ask only now and then whether any example goes on, which makes all wait for one another.
+
+    A step changes nothing once all have stopped. The runs grow with the steps taken, so that such
+    steps are at most a quarter of the others.
+    """
+
+    def run(state: Any) -> Any:
+        taken, values = state
+        end = taken + taken // 4 + 1
+        return end, fori_loop(taken, end, lambda _, values: step(values), values)
+
+    return loop_while(lambda state: going(state[1]).any(), run, (0, first), counted=False)[1]
+
+
+def _ends(*graphs: Graph) -> bool:
+    """Tell graphs with no while loop in them, which end whatever their inputs are."""
+    nodes = [node for graph in graphs for node in graph.nodes]
+    values = (
+        x for node in nodes for x in (*node.params.values(), *node.params.get("branches", ()))
+    )
+    inner = [x for x in values if isinstance(x, Graph)]
+    return all(node.primitive is not control.while_ for node in nodes) and all(map(_ends, inner))
 
 
 @BATCH_RULES.define(control.cond)

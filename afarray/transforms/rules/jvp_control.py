@@ -39,6 +39,7 @@ from afarray.transforms.jvp import (
     jvp_graph,
     split_graph,
 )
+from afarray.transforms.rules.residuals import cheapest_cut
 
 
 @JVP_RULES.define(control.custom)
@@ -228,8 +229,11 @@ def _scan(
     split = split_graph(rewrite(body, Simplifier()), varied)
     row_inputs = split.forward.inputs[carries:end]
     changing = dependents(split.forward, split.forward.inputs[:end])
-    steady = [atom for atom in split.residuals if atom not in changing]
-    kept = [atom for atom in split.residuals if atom in changing and atom not in row_inputs]
+    made = (x for node in split.forward.nodes for x in node.outputs)
+    unchanging = {x for x in (*split.forward.inputs, *made, *split.residuals) if x not in changing}
+    kept, again = cheapest_cut(split.forward, split.residuals, {*unchanging, *row_inputs})
+    read = dict.fromkeys([*split.residuals, *(x for node in again for x in node.inputs)])
+    steady = [atom for atom in read if atom not in changing]
     unused: list[Any] = [None] * end
     fixed = evaluate(with_outputs(split.forward, steady), [*unused, *constants])
     params = {"body": _keeping(split, kept), "carries": carries, "scanned": scanned, **along}
@@ -237,6 +241,10 @@ def _scan(
 
     def linear_step(state: Any, rows: Any) -> Any:
         known = dict(zip([*steady, *kept, *row_inputs], [*fixed, *rows[0]], strict=True))
+        for node in again:
+            (known[node.output],) = bind(
+                node.primitive, [known[x] for x in node.inputs], node.params
+            )
         residuals = [known[atom] for atom in split.residuals]
         after = split.tangents(residuals, [*state, *rows[1], *tangents[end:]])
         return _filled_where(varied, after, first), after[carries:]

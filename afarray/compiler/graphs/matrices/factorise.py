@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from afarray.compiler.cost import CostModel
 from afarray.compiler.graphs.matrices import stepwise, written_out
 from afarray.compiler.graphs.simplify import Simplifier
-from afarray.compiler.graphs.terms import Term
+from afarray.compiler.graphs.terms import Term, where
 from afarray.core.graph import Atom, Graph, rewrite
 from afarray.core.primitive import Primitive
-from afarray.ops import linalg
+from afarray.ops import indexing, linalg, movement
 
 
 class _Methods(NamedTuple):
@@ -38,6 +38,7 @@ class _Builder(Simplifier):
     def __init__(self, model: CostModel) -> None:
         super().__init__()
         self._model = model
+        self._sides: set[int] = set()  # of the matrices that are written out
 
     def keep(
         self, primitive: Primitive, inputs: Sequence[Atom], params: Mapping[str, Any]
@@ -46,6 +47,30 @@ class _Builder(Simplifier):
             methods, (*batch, side, columns) = _METHODS[primitive], inputs[-1].type.shape
             short = side <= methods.longest
             if self._model.generates_factorisation(math.prod(batch), side, columns, short):
+                self._sides.update([side] * (short and primitive is linalg.lu))
                 method = methods.written_out if short else methods.stepwise
                 return [x.atom for x in method(*(Term(self, x) for x in inputs), **params)]
+        if primitive is indexing.gather and inputs[0].type.shape[len(inputs) - 2] in self._sides:
+            if rows := _chosen_rows(*(Term(self, x) for x in inputs)):
+                return [rows.atom]
         return super().keep(primitive, inputs, params)
+
+
+def _chosen_rows(x: Term, *indices: Term) -> Term | None:
+    """Reorder the rows of each matrix by choices, which unlike a gather keep it in registers."""
+    *leading, order = indices
+    axis = len(leading)
+    if order.shape != x.shape[: axis + 1] or not all(map(_is_position, leading, range(axis))):
+        return None
+    order = order.reshape(order.shape + (1,) * (len(x.shape) - axis - 1))
+    rows = x.part(axis, 0)
+    for number in range(1, x.shape[axis]):
+        rows = where(order >= number, x.part(axis, number), rows)
+    return rows.broadcast(x.shape)
+
+
+def _is_position(index: Term, axis: int) -> bool:
+    """The builder makes equal nodes once, so positions that are made again are the same atom."""
+    line = index.builder.emit(movement.iota, size=index.shape[axis], dtype=index.dtype)
+    shape = line.type.shape + (1,) * (len(index.shape) - axis - 1)
+    return Term(index.builder, line).reshape(shape).broadcast(index.shape).atom is index.atom

@@ -10,21 +10,26 @@ from afarray.ops import elementwise, reductions
 
 
 def lu(a: Term) -> list[Term]:
-    def step(k: Term, a: Term, order: Term) -> list[Term]:
+    """Each step finds the next one's pivot, which is then stored and not sought for each row."""
+
+    def step(k: Term, a: Term, order: Term, best: Term) -> list[Term]:
         i, j = a.positions(-2), a.positions(-1)
-        sizes = where(i < k, -1, a.part(-1, k).magnitude)
-        best = sizes.then(reductions.argreduce, axis=len(a.shape) - 2, op="maximum")
-        best = best.reshape((*a.shape[:-2], 1, 1)).astype(INT32)
         source = where(i.equals(k), best, where(i.equals(best), k, i))
-        top, a = a.take(-2, best), a.take(-2, source)
-        pivot = top.part(-1, k)
-        factors = a.part(-1, k) / where(pivot.equals(0), 1, pivot)
-        below = where(j.equals(k), factors, a - factors * top)
-        return [where((i > k) & (j >= k), below, a), order.take(-2, source)]
+        top, column, a = a.take(-2, best), a.part(-1, k), a.take(-2, source)
+        pivot = column.take(-2, best)
+        factors = column.take(-2, source) / where(pivot.equals(0), 1, pivot)
+        a = where((i > k) & (j >= k), where(j.equals(k), factors, a - factors * top), a)
+        return [a, order.take(-2, source), _pivot_row(a, k + 1)]
 
     order = a.positions(-2).astype(INT64).broadcast((*a.shape[:-1], 1))
-    packed, order = repeat(a.shape[-1] - 1, step, [a, order])
+    packed, order, _ = repeat(a.shape[-1] - 1, step, [a, order, _pivot_row(a, 0)])
     return [packed, order.reshape(a.shape[:-1])]
+
+
+def _pivot_row(a: Term, k: Term | int) -> Term:
+    sizes = where(a.positions(-2) < k, -1, a.part(-1, k).magnitude)
+    best = sizes.then(reductions.argreduce, axis=len(a.shape) - 2, op="maximum")
+    return best.reshape((*a.shape[:-2], 1, 1)).astype(INT32)
 
 
 def cholesky(a: Term) -> list[Term]:
