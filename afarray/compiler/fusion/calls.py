@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import starmap
 
 from afarray.compiler.fusion.drafts import Drafts
 from afarray.compiler.fusion.recurrence import Recurrence, find_recurrence
 from afarray.compiler.fusion.views import find_view
+from afarray.compiler.graphs.analysis import filled_carries
 from afarray.compiler.stages.expressions import iterations
 from afarray.compiler.stages.program import Buffer, LibraryCall, Nested, View
 from afarray.core.graph import Atom, Graph, GraphBuilder, Literal, Node, Variable
@@ -22,19 +24,21 @@ def call_library(drafts: Drafts, node: Node, level: int) -> None:
 
 
 def loop_or_branch(drafts: Drafts, node: Node, level: int) -> None:
-    results = list(map(drafts.buffer, node.outputs))
+    results, filled = list(map(drafts.buffer, node.outputs)), filled_carries(node)
     if found := _recurrence(drafts, node, results):
         points, time = iterations(found.loops[-1].parent), found.loops[-1].extent
         length = drafts.choices.model.strip(points, time, found.operations)
         if length >= time or "most" in node.params:
-            return _place(drafts, found, level, results)
+            return _place(drafts, found, level, results, filled)
         node = _in_strips(node, length)
 
     def argument(atom: Atom) -> Buffer:
         buffer = drafts.buffer(atom)
         return buffer if buffer.on_host else drafts.in_memory(atom, level)
 
-    def carry(atom: Atom) -> Buffer:
+    def carry(number: int, atom: Atom) -> Buffer:
+        if number in filled:
+            return Buffer(atom.type, blank=True)
         if not (drafts.is_broadcast(atom) and atom.type.size):
             return drafts.in_memory(atom, level)
         buffer = Buffer(atom.type)
@@ -44,7 +48,10 @@ def loop_or_branch(drafts: Drafts, node: Node, level: int) -> None:
     count = control.LEADING_SCALARS[node.primitive]
     end = count + node.params.get("carries", 0)
     scalars = [int(x.value) if isinstance(x, Literal) else argument(x) for x in node.inputs[:count]]
-    operands = [*map(carry, node.inputs[count:end]), *map(argument, node.inputs[end:])]
+    operands = [
+        *starmap(carry, enumerate(node.inputs[count:end])),
+        *map(argument, node.inputs[end:]),
+    ]
     drafts.levels[level].append(Nested(node, scalars, operands, results))
 
 
@@ -66,10 +73,13 @@ def _in_strips(loop: Node, length: int) -> Node:
     return Node(control.repeat, (*loop.inputs, stop), params | {"stride": length}, loop.outputs)
 
 
-def _place(drafts: Drafts, found: Recurrence, level: int, results: list[Buffer]) -> None:
+def _place(
+    drafts: Drafts, found: Recurrence, level: int, results: list[Buffer], filled: set[int]
+) -> None:
     draft = drafts.new(level, found.loops)
     for first, result in found.arrays:
-        draft.copies += drafts.start_as(first, result, level)
+        if results.index(result) not in filled:
+            draft.copies += drafts.start_as(first, result, level)
     draft.run_in_order()
     draft.definitions, draft.operations = found.definitions, found.operations
     draft.stores = found.stores

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from afarray.core.dtypes import INT64
 from afarray.core.graph import Atom, Graph, Literal, Node, Variable
-from afarray.ops import control, indexing
+from afarray.ops import control, elementwise, indexing
 
 Pass: TypeAlias = Callable[[Graph], Graph]
 
@@ -48,6 +49,26 @@ def carried_chains(body: Graph, carries: Mapping[Variable, Atom]) -> dict[Variab
         before: chains[after]
         for before, after in carries.items()
         if after in chains and chains[after][0].inputs[0] is before
+    }
+
+
+def filled_carries(loop: Node) -> set[int]:
+    """Number the carries that a `repeat` replaces row by row, so that it needs no first value."""
+    if loop.primitive is not control.repeat:
+        return set()
+    body, (start, stop) = loop.params["body"], loop.inputs[:2]
+    if not (isinstance(start, Literal) and isinstance(stop, Literal)) or start.value:
+        return set()
+    index, last, uses = body.inputs[0], Literal(stop.value - 1, INT64), count_uses(body)
+    downwards = (elementwise.subtract, last, index)
+    rows = {index, *(x.output for x in body.nodes if (x.primitive, *x.inputs) == downwards)}
+    chains = carried_chains(body, dict(zip(body.inputs[1:], body.outputs, strict=False)))
+    return {
+        body.inputs.index(carry) - 1
+        for carry, (update, *_) in chains.items()
+        if uses[carry] == uses[update.output] == 1
+        and (stop.value, *update.inputs[1].type.shape[1:]) == carry.type.shape
+        and update.inputs[2] in rows
     }
 
 
