@@ -32,6 +32,12 @@ _X86_FLAGS = ["-march=native", "-mprefer-vector-width=512"]
 _NO_GATHERS = ["-mtune=generic"]
 # This pass of gcc's copies arithmetic into the arms of a choice, which can keep a loop scalar.
 _GCC_FLAGS = ["-fno-tree-pre"]
+# These take a sixth of its time, and gain nothing on loops that are already scheduled.
+_IDLE_PASSES = """
+    code-hoisting crossjumping gcse gcse-after-reload ipa-icf loop-interchange predictive-commoning
+    rerun-cse-after-loop schedule-insns2 split-paths tree-loop-distribution tree-tail-merge
+"""
+_GCC_FLAGS += [f"-fno-{name}" for name in _IDLE_PASSES.split()]
 _ROOM_TO_BUILD = 2**22
 
 
