@@ -74,7 +74,7 @@ class CpuDevice(KernelDevice):
 
     def upload(self, host: np.ndarray) -> np.ndarray:
         try:
-            return np.asarray(host).copy()
+            return self._memory.copy(np.asarray(host))
         except MemoryError:
             return out_of_memory.try_again(np.asarray(host).copy)
 

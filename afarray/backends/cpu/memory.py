@@ -1,4 +1,4 @@
-"""Result arrays for kernels. Large ones are pooled: fresh pages cost more than most kernels."""
+"""Result arrays for kernels. Large ones are pooled, since fresh pages are slow, and aligned."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from afarray.backend_api import ArrayType, Block, Pool, out_of_memory
+from afarray.backend_api import ArrayType, Block, Pool, array_type, out_of_memory
 
-_POOLED_FROM = 2**17
+_POOLED_FROM = 2**15
 _IDLE_LIMIT = 2**31
 _ALIGNMENT = 64
 
@@ -59,6 +59,13 @@ class HostMemory:
             return np.asarray((_SurplusLease if pool.is_large() else _Lease)(block, pool, layout))
 
         return lease
+
+    def copy(self, host: np.ndarray) -> np.ndarray:
+        if host.nbytes < _POOLED_FROM:
+            return host.copy()
+        result = self.allocator(array_type(host.shape, host.dtype))()
+        np.copyto(result, host)
+        return result
 
     def is_whole(self, buffer: Any) -> bool:
         """Tell an ndarray that is no view. Each view of it holds a reference to it."""

@@ -62,13 +62,24 @@ def _vectorised(loop: Statement, width: int) -> list[Statement]:
     wide = [reductions.fresh(reduction, width) for reduction in loop.reductions]
     pairs = list(zip(loop.reductions, wide, strict=True))
     homes = {x: y for old, new in pairs for x, y in zip(old.state, new.state, strict=True)}
-    whole = (known(loop.stop) or 1) % width == 0
-    count = Number(width) if whole else (loop.stop - first).at_most(width)
     body = [Let(loop.variable, first + lane), *moved(loop.body, homes, lambda _: lane)]
-    vector = For(lane, count, width, body, Kind.VECTOR, sinks=True)
+
+    def vectors(start: int, stop: Value, count: Value, extent: int) -> For:
+        vector = For(lane, count, width, body, Kind.VECTOR, sinks=True)
+        sums = () if start else wide
+        return For(first, stop, extent, [vector], start=Number(start), step=width, reductions=sums)
+
+    if length := known(loop.stop):  # accumulators stay in registers only if all vectors are whole
+        whole, rest = divmod(length, width)
+        loops = [vectors(0, Number(length - rest), Number(width), whole)] * bool(whole)
+        loops += [vectors(length - rest, loop.stop, Number(rest), 1)] * bool(rest)
+    else:
+        loops = [
+            vectors(0, loop.stop, (loop.stop - first).at_most(width), -(-loop.extent // width))
+        ]
     return [
         *(x for reduction in wide for x in reductions.begin(reduction)),
-        For(first, loop.stop, -(-loop.extent // width), [vector], step=width, reductions=wide),
+        *loops,
         *(x for pair in pairs for x in _folded(*pair)),
     ]
 
