@@ -102,7 +102,7 @@ def test_a_short_body_on_a_gpu_is_partly_unrolled(same_dump):
             total0 <- -inf
             row for i1 in range(100):
                 v0 = in0[i0 + i1 * 4]
-                total0 <- maximum(total0, v0)
+                total0 <- maximum(v0, total0)
             v1 = total0
             out0[i0] <- v1
         -->
@@ -115,7 +115,7 @@ def test_a_short_body_on_a_gpu_is_partly_unrolled(same_dump):
             total0 <- -inf
             partly_unrolled for i1 in range(100):
                 v0 = in0[i0 + i1 * 4]
-                total0 <- maximum(total0, v0)
+                total0 <- maximum(v0, total0)
             v1 = total0
             out0[i0] <- v1
     """

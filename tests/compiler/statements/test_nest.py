@@ -73,8 +73,8 @@ def test_reductions_over_one_axis_share_a_loop(same_dump):
             total1 <- inf
             row for i1 in range(8):
                 v0 = in0[i0 * 8 + i1]
-                total0 <- maximum(total0, v0)
-                total1 <- minimum(total1, v0)
+                total0 <- maximum(v0, total0)
+                total1 <- minimum(v0, total1)
             v1 = total0
             v2 = total1
             v3 = subtract(v1, v2)
