@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from afarray.compiler.fusion.drafts import Drafts
 from afarray.compiler.fusion.recurrence import Recurrence, find_recurrence
 from afarray.compiler.fusion.views import find_view
+from afarray.compiler.graphs.analysis import stacked_rows
 from afarray.compiler.stages.expressions import iterations
 from afarray.compiler.stages.program import Buffer, LibraryCall, Nested, View
 from afarray.core.graph import Atom, Graph, GraphBuilder, Literal, Node, Variable
@@ -22,30 +23,41 @@ def call_library(drafts: Drafts, node: Node, level: int) -> None:
 
 
 def loop_or_branch(drafts: Drafts, node: Node, level: int) -> None:
-    results = list(map(drafts.buffer, node.outputs))
+    results, unread = list(map(drafts.buffer, node.outputs)), _unread(node)
     if found := _recurrence(drafts, node, results):
         points, time = iterations(found.loops[-1].parent), found.loops[-1].extent
         length = drafts.choices.model.strip(points, time, found.operations)
         if length >= time or "most" in node.params:
-            return _place(drafts, found, level, results)
+            return _place(drafts, found, level, dict(zip(results, unread, strict=True)))
         node = _in_strips(node, length)
 
     def argument(atom: Atom) -> Buffer:
         buffer = drafts.buffer(atom)
         return buffer if buffer.on_host else drafts.in_memory(atom, level)
 
-    def carry(atom: Atom) -> Buffer:
+    def carry(atom: Atom, is_unread: bool) -> Buffer:
         if not (drafts.is_broadcast(atom) and atom.type.size):
             return drafts.in_memory(atom, level)
         buffer = Buffer(atom.type)
-        drafts.start_as(atom, buffer, level)
+        drafts.start_as(atom, buffer, level, unread=is_unread)
         return buffer
 
     count = control.LEADING_SCALARS[node.primitive]
     end = count + node.params.get("carries", 0)
     scalars = [int(x.value) if isinstance(x, Literal) else argument(x) for x in node.inputs[:count]]
-    operands = [*map(carry, node.inputs[count:end]), *map(argument, node.inputs[end:])]
+    operands = [*map(carry, node.inputs[count:end], unread), *map(argument, node.inputs[end:])]
     drafts.levels[level].append(Nested(node, scalars, operands, results))
+
+
+def _unread(node: Node) -> list[bool]:
+    """Tell for each result of a loop whether it owes nothing to what it begins as."""
+    bounds = [int(x.value) for x in node.inputs[:2] if isinstance(x, Literal)]
+    if node.primitive is not control.repeat or len(bounds) < 2:
+        return [False] * len(node.outputs)
+    body = node.params["body"]
+    carries = dict(zip(body.inputs[1:], body.outputs, strict=False))
+    stacks = stacked_rows(body, carries, range(*bounds))
+    return [carry in stacks for carry in carries]
 
 
 def _recurrence(drafts: Drafts, node: Node, results: list[Buffer]) -> Recurrence | None:
@@ -66,10 +78,10 @@ def _in_strips(loop: Node, length: int) -> Node:
     return Node(control.repeat, (*loop.inputs, stop), params | {"stride": length}, loop.outputs)
 
 
-def _place(drafts: Drafts, found: Recurrence, level: int, results: list[Buffer]) -> None:
+def _place(drafts: Drafts, found: Recurrence, level: int, results: dict[Buffer, bool]) -> None:
     draft = drafts.new(level, found.loops)
     for first, result in found.arrays:
-        draft.copies += drafts.start_as(first, result, level)
+        draft.copies += drafts.start_as(first, result, level, unread=results[result])
     draft.run_in_order()
     draft.definitions, draft.operations = found.definitions, found.operations
     draft.stores = found.stores

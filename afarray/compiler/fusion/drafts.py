@@ -166,7 +166,7 @@ class Drafts:
         return draft
 
     def store(self, node: Node, level: int) -> None:
-        variable = node.output
+        variable, buffer = node.output, self.buffer(node.output)
         reduces = node.primitive in REDUCTIONS or node.primitive is partial_reduce
         for loops, indices in self._nests(variable):
             draft = self.shared(level, loops, len(node.inputs) + 1, reduces)
@@ -174,9 +174,7 @@ class Drafts:
             self.define(node, {draft: dict.fromkeys(elements)})
             for element in elements:
                 address = self.lowering.address(element.args, variable.type.shape)
-                self.add_store(
-                    draft, Store(self.buffer(variable), address, element, draft.innermost)
-                )
+                self.add_store(draft, Store(buffer, address, element, draft.innermost))
 
     def write(self, atom: Atom, buffer: Buffer, level: int, corner: Shape) -> None:
         """Store a value in the block of `buffer` that begins at `corner`."""
@@ -197,10 +195,24 @@ class Drafts:
         return atom in self.producers and self.producers[atom].primitive is movement.broadcast
 
     def start_as(
-        self, atom: Atom, buffer: Buffer, level: int, covered: tuple[range, ...] = ()
+        self,
+        atom: Atom,
+        buffer: Buffer,
+        level: int,
+        covered: tuple[range, ...] = (),
+        unread: bool = False,
     ) -> list[Copy]:
         """Have a buffer begin a level as a value. Return the copy that its kernel needs, if any."""
         if not self.is_broadcast(atom):
             return [Copy(self.in_memory(atom, level), buffer, covered)]
-        self.write(atom, buffer, level + 1, ())  # filling costs less, and shares nothing
+        if unread:  # a buffer is made by a kernel that writes it, and one row is enough for that
+            loops, index = self.lowering.nest((1, *buffer.type.shape[1:]))
+            draft, zero = (
+                self.shared(level + 1, loops, 1),
+                self.lowering.constant(0, atom.type.dtype),
+            )
+            address = self.lowering.address(index, buffer.type.shape)
+            self.add_store(draft, Store(buffer, address, zero, draft.innermost))
+        else:
+            self.write(atom, buffer, level + 1, ())  # filling costs less, and shares nothing
         return []

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from afarray.core.dtypes import INT64
 from afarray.core.graph import Atom, Graph, Literal, Node, Variable
-from afarray.ops import control, indexing
+from afarray.ops import control, elementwise, indexing
 
 Pass: TypeAlias = Callable[[Graph], Graph]
 
@@ -49,6 +50,30 @@ def carried_chains(body: Graph, carries: Mapping[Variable, Atom]) -> dict[Variab
         for before, after in carries.items()
         if after in chains and chains[after][0].inputs[0] is before
     }
+
+
+def row_index(body: Graph, iterations: range) -> Atom:
+    """Return a counted loop's index, or that counted down if its body has it."""
+    index, last = body.inputs[0], Literal(iterations[0] + iterations[-1], INT64)
+    downwards = (
+        x for x in body.nodes if (x.primitive, *x.inputs) == (elementwise.subtract, last, index)
+    )
+    return next((node.output for node in downwards), index)
+
+
+def stacked_rows(
+    body: Graph, carries: Mapping[Variable, Atom], iterations: range
+) -> dict[Variable, Atom]:
+    """Find the carries that a counted loop fills row by row and never reads, with each row."""
+    uses, row, found = count_uses(body), row_index(body, iterations), {}
+    for carry, (update, *others) in carried_chains(body, carries).items():
+        _, values, *starts = update.inputs
+        shape = carry.type.shape
+        if uses[carry] == uses[update.output] == 1 and not others and starts[:1] == [row]:
+            whole = iterations == range(shape[0]) and values.type.shape == (1, *shape[1:])
+            if whole and set(update.params["steps"]) == {1}:
+                found[carry] = values
+    return found
 
 
 def computed_from(

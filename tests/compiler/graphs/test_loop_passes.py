@@ -77,17 +77,48 @@ def recurrent(w, xs, reverse=False):
     return lax.scan(step, xp.zeros((*xs.shape[1:-1], w.shape[1])), xs, reverse=reverse)[0]
 
 
+SPLIT = """
+    repeat body:
+      matmul[8, 6]
+      matmul[8, 6]
+      add[8, 6]
+      tanh[8, 6]
+    """
+
+
+def test_a_product_with_joined_rows_and_state_is_split():
+    before = """
+        repeat body:
+          concat[8, 11]
+          matmul[8, 6]
+          tanh[8, 6]
+        """
+    inputs = doubles((11, 6), (7, 8, 5))
+    assert_pass("cut_products", recurrent, *inputs, before=before, after=SPLIT)
+
+
+def test_only_the_columns_that_are_read_are_multiplied():
+    assert_pass(
+        "cut_products",
+        lambda x, w: lax.fori_loop(0, 9, lambda _, x: (x @ w)[:, 3:], x),
+        *doubles((8, 5), (5, 8)),
+        before="""
+        repeat body:
+          matmul[8, 8]
+        """,
+        after="""
+        repeat body:
+          matmul[8, 5]
+        """,
+    )
+
+
 def test_the_products_of_all_rows_come_before_a_scan():
     assert_pass(
         "hoist_rows",
         recurrent,
         *doubles((11, 6), (7, 8, 5)),
-        before="""
-        repeat body:
-          concat[8, 11]
-          matmul[8, 6]
-          tanh[8, 6]
-        """,
+        before=SPLIT,
         after="""
         matmul[56, 6]
         repeat body:
@@ -152,6 +183,68 @@ def test_an_update_of_a_computed_array_is_a_choice():
     )
 
 
+def test_blocks_written_into_zeros_are_joined():
+    def swapped(_, u):
+        return xp.zeros_like(u).at[:2].set(u[3:]).at[3:].set(u[:2])
+
+    assert_pass(
+        "join_blocks",
+        lambda u: lax.fori_loop(0, 9, swapped, u),
+        np.ones(5),
+        before="""
+        repeat body:
+          update[5]
+          update[5]
+        """,
+        after="""
+        repeat body:
+          concat[5]
+        """,
+    )
+
+
+def collatz(x):
+    def step(_, x):
+        return lax.cond(x.sum() % 2 == 1, lambda: 3 * x + 1, lambda: x // 2)
+
+    return lax.fori_loop(0, 9, step, x)
+
+
+def test_tiny_branches_become_a_choice():
+    assert_pass(
+        "merge_branches",
+        lambda x: lax.while_loop(lambda x: x > 1, lambda x: lax.cond(x < 9, xp.sqrt, xp.log, x), x),
+        np.array(99.0),
+        before="""
+        while test:
+          less[]
+        while body:
+          less[]
+          convert[]
+          maximum[]
+          minimum[]
+          cond[]
+        """,
+        after="""
+        while test:
+          less[]
+        while body:
+          less[]
+          convert[]
+          maximum[]
+          minimum[]
+          log[]
+          sqrt[]
+          equal[]
+          select[]
+        """,
+    )
+
+
+def test_larger_branches_stay():
+    assert len(loop_steps(collatz, np.arange(1000))) == 3
+
+
 def gated(w, b, xs):
     def step(h, x):
         keep, new = xp.split(xp.concatenate([x, h], -1) @ w.T + b, 2, -1)
@@ -193,6 +286,7 @@ def solved(a, x):
 
 
 PROGRAMS = {
+    "branches": (collatz, [np.arange(3)]),
     "no iteration": (halving, [np.zeros(3)]),
     "backwards": (lambda w, xs: recurrent(w, xs, reverse=True), doubles((11, 6), (7, 8, 5))),
     "gates": (af.value_and_grad(gated, (0, 1, 2)), doubles((12, 12), 12, (5, 8, 6))),
@@ -235,3 +329,29 @@ def test_kernels_in_each_iteration_on_a_gpu(name, kernels):
     leaves, structure = af.tree.flatten(inputs())
     steps = loop_steps(lambda *xs: program(af, *structure.unflatten(xs)), *leaves, target=GPU)
     assert steps == [(count, 0) for count in kernels]
+
+
+def test_examples_of_a_while_loop_wait_for_one_another_only_between_runs(backend):
+    def steps(n):
+        def step(state):
+            return xp.where(state[0] % 2, 3 * state[0] + 1, state[0] // 2), state[1] + 1
+
+        return lax.while_loop(lambda state: state[0] > 1, step, (n, 0))[1]
+
+    starts = np.array([[1, 2, 27], [6, 7, 97]])
+    assert af.jit(af.vmap(steps))(starts[0]).tolist() == [0, 1, 111]
+    assert af.jit(af.vmap(af.vmap(steps)))(starts).tolist() == [[0, 1, 111], [8, 16, 118]]
+    assert "i1 < " in af.explain(af.vmap(steps), starts[0]).dumps  # a loop within each point
+
+
+def test_a_scan_stacks_few_residuals_for_its_gradient():
+    def loss(h, w):
+        def step(_, h):
+            return af.nn.sigmoid(h @ w) * h
+
+        return lax.fori_loop(0, 7, step, h).sum()
+
+    h, w = doubles((3, 5), (5, 5))
+    assert sum(x.shape[:1] == (7,) for x in af.explain(af.grad(loss), h, w).buffers) == 2
+    slope = af.jvp(lambda h: loss(h, w), [h], [np.ones_like(h)])[1]
+    assert_same(af.grad(loss)(h, w).sum(), slope, ulps=16)

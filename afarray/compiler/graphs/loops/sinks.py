@@ -5,12 +5,11 @@ The loop stacks their operands instead. A weight's gradient thus becomes one lar
 
 from __future__ import annotations
 
-from afarray.compiler.graphs.analysis import producers, readers
+from afarray.compiler.graphs.analysis import producers, readers, stacked_rows
 from afarray.compiler.graphs.loops.editing import OpenLoop, edit_loops
-from afarray.compiler.graphs.loops.stacks import Stacks, couples
+from afarray.compiler.graphs.loops.stacks import Stacks, couples, spans_first_axis
 from afarray.compiler.graphs.terms import Term
 from afarray.core.graph import Atom, Graph, Literal, Node, Variable, with_outputs
-from afarray.core.primitive import Primitive
 from afarray.ops import elementwise, indexing, linalg, movement, reductions
 
 _REARRANGING = (movement.reshape, movement.transpose)
@@ -19,44 +18,35 @@ _REARRANGING = (movement.reshape, movement.transpose)
 def sink_results(graph: Graph) -> Graph:
     def sink(loop: OpenLoop) -> dict[Variable, Atom]:
         if loop.iterations and any(map(couples, loop.body.nodes)):
-            return _Sink(loop, Stacks(loop, loop.iterations)).run()
+            return _Sink(loop, loop.iterations).run()
         return loop.close()
 
     return edit_loops(graph, sink)
 
 
 class _Sink:
-    def __init__(self, loop: OpenLoop, stacks: Stacks) -> None:
-        self._loop, self._stacks, body = loop, stacks, stacks.body
+    def __init__(self, loop: OpenLoop, iterations: range) -> None:
+        self._loop, self._stacks = loop, Stacks(loop, iterations)
+        body = self._stacks.body
         self._sources, self._readers = producers(body), readers(body)
         # The carries that the body does not read: what it adds to each, or what it stacks in it.
         alone = [x for x, after in loop.carries.items() if self._readers[after] == [None]]
         self._sums = {x: terms for x in alone if (terms := self._terms(x))}
-        self._rows = {x: row for x in alone if (row := self._row(x))}
+        self._rows = stacked_rows(body, loop.carries, iterations)
         others = [y for x, y in loop.carries.items() if x not in self._sums | self._rows]
         self._needed = set(with_outputs(body, others).nodes)
-
-    def _only_reader(self, atom: Atom, kind: Primitive) -> Node | None:
-        node, *others = self._readers[atom] or [None]
-        return node if node and node.primitive is kind and not others else None
+        # A loop that spans its first axis in any case gains only from sums of products.
+        self._is_coupled = any(map(spans_first_axis, self._needed))
 
     def _terms(self, carry: Variable) -> list[Atom]:
         terms, total = list[Atom](), carry
         while total is not self._loop.carries[carry]:
-            if not (node := self._only_reader(total, elementwise.add)):
+            node, *others = self._readers[total] or [None]
+            if not node or node.primitive is not elementwise.add or others:
                 return []
             terms.append(node.inputs[node.inputs[0] is total])
             total = node.output
         return terms
-
-    def _row(self, carry: Variable) -> Atom | None:
-        if not (node := self._only_reader(carry, indexing.update)) or self._stacks.first:
-            return None
-        x, values, *starts = node.inputs
-        whole = carry.type.shape == (self._stacks.count, *values.type.shape[1:])
-        placed = starts[:1] == [self._stacks.row] and set(node.params["steps"]) == {1}
-        one = x is carry and node.output is self._loop.carries[carry] and values.type.shape[0] == 1
-        return values if whole and placed and one else None
 
     def run(self) -> dict[Variable, Atom]:
         loop, stacks = self._loop, self._stacks
@@ -102,9 +92,9 @@ class _Sink:
             if state in seen or isinstance(atom, Literal) or atom in stacks.free:
                 continue
             seen.add(state)
-            # The terms of a sum of products are never stored.
-            if node and ((direct and node.primitive is linalg.matmul) or stacks.can_stack(node)):
-                gains |= couples(node)
+            merges = bool(direct and node and node.primitive is linalg.matmul)  # so is not stored
+            if node and (merges or stacks.can_stack(node)):
+                gains |= couples(node) and (merges or not self._is_coupled)
                 waiting += [(x, direct and node.primitive in _REARRANGING) for x in node.inputs]
             else:
                 operands[atom] = None

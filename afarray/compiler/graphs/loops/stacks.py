@@ -5,18 +5,23 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from afarray.compiler import cost as limits
-from afarray.compiler.graphs.analysis import computed_from
+from afarray.compiler.graphs.analysis import computed_from, row_index
 from afarray.compiler.graphs.loops.editing import OpenLoop
 from afarray.compiler.graphs.terms import Term
 from afarray.compiler.primitives import REDUCTIONS, is_fusable, is_movement
 from afarray.core.dtypes import INT64
 from afarray.core.graph import Atom, Graph, Literal, Node, with_outputs
-from afarray.ops import control, elementwise, indexing, linalg, movement
+from afarray.ops import control, indexing, linalg, movement, reductions
 
 _SHIFTED = {  # how a parameter changes with one more leading axis
     "axis": lambda axis: axis + 1,
     "axes": lambda axes: tuple(axis + 1 for axis in axes),
 }
+
+
+def spans_first_axis(node: Node) -> bool:
+    combines = node.primitive in (*REDUCTIONS, reductions.cumulate)
+    return combines and 0 in node.params.get("axes", (node.params.get("axis"),))
 
 
 def couples(node: Node) -> bool:
@@ -26,8 +31,7 @@ def couples(node: Node) -> bool:
         return rows * inner * columns > limits.SHORT_AXIS**3
     if node.primitive not in REDUCTIONS:
         return False
-    across = 0 in node.params.get("axes", (node.params.get("axis"),))
-    longest = limits.SHORT_AXIS if across else limits.STATE_PER_POINT
+    longest = limits.SHORT_AXIS if spans_first_axis(node) else limits.STATE_PER_POINT
     return node.inputs[0].type.size > longest * node.output.type.size
 
 
@@ -39,14 +43,7 @@ class Stacks:
 
     def __init__(self, loop: OpenLoop, iterations: range) -> None:
         self.loop, self.body, self.count = loop, loop.body, len(iterations)
-        self.first = iterations.start
-        (index,), last = loop.index, Literal(iterations[0] + iterations[-1], INT64)
-        downwards = (
-            node.output
-            for node in self.body.nodes
-            if (node.primitive, *node.inputs) == (elementwise.subtract, last, index)
-        )
-        self.row: Atom = next(downwards, index)
+        self.first, self.row = iterations.start, row_index(self.body, iterations)
         kept = sum(x.type.nbytes for x in loop.outside if x.type.shape[:1] == (self.count,))
         self._room = max(limits.SPARE_BYTES, 2 * kept)  # for what is stacked besides
         self.steady = computed_from(self.body, loop.constants, _is_plain)
