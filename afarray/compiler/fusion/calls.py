@@ -8,7 +8,7 @@ from itertools import starmap
 from afarray.compiler.fusion.drafts import Drafts
 from afarray.compiler.fusion.recurrence import Recurrence, find_recurrence
 from afarray.compiler.fusion.views import find_view
-from afarray.compiler.graphs.analysis import filled_carries
+from afarray.compiler.graphs.analysis import stacked_rows
 from afarray.compiler.stages.expressions import iterations
 from afarray.compiler.stages.program import Buffer, LibraryCall, Nested, View
 from afarray.core.graph import Atom, Graph, GraphBuilder, Literal, Node, Variable
@@ -24,7 +24,7 @@ def call_library(drafts: Drafts, node: Node, level: int) -> None:
 
 
 def loop_or_branch(drafts: Drafts, node: Node, level: int) -> None:
-    results, filled = list(map(drafts.buffer, node.outputs)), filled_carries(node)
+    results, filled = list(map(drafts.buffer, node.outputs)), _filled(node)
     if found := _recurrence(drafts, node, results):
         points, time = iterations(found.loops[-1].parent), found.loops[-1].extent
         length = drafts.choices.model.strip(points, time, found.operations)
@@ -53,6 +53,16 @@ def loop_or_branch(drafts: Drafts, node: Node, level: int) -> None:
         *map(argument, node.inputs[end:]),
     ]
     drafts.levels[level].append(Nested(node, scalars, operands, results))
+
+
+def _filled(node: Node) -> set[int]:
+    """Number the carries that a loop replaces row by row, so that it needs no first value."""
+    bounds = [int(x.value) for x in node.inputs[:2] if isinstance(x, Literal)]
+    if node.primitive is not control.repeat or len(bounds) < 2:
+        return set()
+    body = node.params["body"]
+    carries = dict(zip(body.inputs[1:], body.outputs, strict=False))
+    return {body.inputs.index(x) - 1 for x in stacked_rows(body, carries, range(*bounds))}
 
 
 def _recurrence(drafts: Drafts, node: Node, results: list[Buffer]) -> Recurrence | None:

@@ -52,24 +52,28 @@ def carried_chains(body: Graph, carries: Mapping[Variable, Atom]) -> dict[Variab
     }
 
 
-def filled_carries(loop: Node) -> set[int]:
-    """Number the carries that a `repeat` replaces row by row, so that it needs no first value."""
-    if loop.primitive is not control.repeat:
-        return set()
-    body, (start, stop) = loop.params["body"], loop.inputs[:2]
-    if not (isinstance(start, Literal) and isinstance(stop, Literal)) or start.value:
-        return set()
-    index, last, uses = body.inputs[0], Literal(stop.value - 1, INT64), count_uses(body)
-    downwards = (elementwise.subtract, last, index)
-    rows = {index, *(x.output for x in body.nodes if (x.primitive, *x.inputs) == downwards)}
-    chains = carried_chains(body, dict(zip(body.inputs[1:], body.outputs, strict=False)))
-    return {
-        body.inputs.index(carry) - 1
-        for carry, (update, *_) in chains.items()
-        if uses[carry] == uses[update.output] == 1
-        and (stop.value, *update.inputs[1].type.shape[1:]) == carry.type.shape
-        and update.inputs[2] in rows
-    }
+def row_index(body: Graph, iterations: range) -> Atom:
+    """Return a counted loop's index, or that counted down if its body has it."""
+    index, last = body.inputs[0], Literal(iterations[0] + iterations[-1], INT64)
+    downwards = (
+        x for x in body.nodes if (x.primitive, *x.inputs) == (elementwise.subtract, last, index)
+    )
+    return next((node.output for node in downwards), index)
+
+
+def stacked_rows(
+    body: Graph, carries: Mapping[Variable, Atom], iterations: range
+) -> dict[Variable, Atom]:
+    """Find the carries that a counted loop fills row by row and never reads, with each row."""
+    uses, row, found = count_uses(body), row_index(body, iterations), {}
+    for carry, (update, *others) in carried_chains(body, carries).items():
+        _, values, *starts = update.inputs
+        shape = carry.type.shape
+        if uses[carry] == uses[update.output] == 1 and not others and starts[:1] == [row]:
+            whole = iterations == range(shape[0]) and values.type.shape == (1, *shape[1:])
+            if whole and set(update.params["steps"]) == {1}:
+                found[carry] = values
+    return found
 
 
 def computed_from(
