@@ -28,17 +28,16 @@ from afarray.backend_api import (
     RenderedKernel,
     Script,
     Target,
-    View,
     array_type,
     link_nest,
     load_dialect,
     out_of_memory,
-    quiet,
     usable_cores,
 )
 
 from .batches import batches
-from .eager import numpy_executable, rule_for
+from .eager import numpy_executable
+from .library import plan_call
 from .machine import Assembly
 from .memory import HostMemory
 from .runner import Launch, Runner
@@ -168,22 +167,7 @@ class CpuDevice(KernelDevice):
         return script.call(_with_shape, buffer, script.constant(type.shape))
 
     def library_call(self, call: LibraryCall) -> Callable[..., Sequence[np.ndarray]]:
-        views = [_strided(view) for view in call.operands]
-        if call.node.primitive.name == "matmul":
-            allocate = self.allocator(call.writes[0].type)
-            matmul, (left, right) = rule_for(call.node), views
-            return lambda a, b: [quiet().run(matmul, left(a), right(b), allocate())]
-        rule = rule_for(call.node)
-
-        def run(*buffers: np.ndarray) -> list[np.ndarray]:
-            operands = [view(buffer) for view, buffer in zip(views, buffers, strict=True)]
-            results = quiet().run(rule, *operands)
-            return [
-                np.require(x, None, ["C", "O", "W"])
-                for x in (results if len(call.writes) > 1 else [results])
-            ]
-
-        return run
+        return plan_call(call, self.allocator)
 
     def memory_usage(self, buffers: Iterable[Any]) -> tuple[int, int]:
         return self._memory.usage(buffers)
@@ -194,9 +178,3 @@ class CpuDevice(KernelDevice):
 
 def _with_shape(buffer: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return buffer if buffer.shape == shape else buffer.reshape(shape)
-
-
-def _strided(view: View) -> Callable[[np.ndarray], np.ndarray]:
-    shape, dtype = view.type.shape, view.type.dtype
-    start, strides = view.offset * dtype.itemsize, [n * dtype.itemsize for n in view.strides]
-    return lambda buffer: np.ndarray(shape, dtype, buffer, start, strides)
