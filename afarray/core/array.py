@@ -179,7 +179,9 @@ class Array(Methods):
         return self._to_host() if other is None else other
 
     def __bool__(self) -> bool:
-        return bool(self._to_host() if self._state.ready_on else self._to_decision())
+        if device := self._state.ready_on:  # a Python loop may ask at each step
+            return bool(device._driver.download(self._buffer, self._type))
+        return bool(self._to_decision())
 
     def __int__(self) -> int:
         return int(self._to_host() if self._state.ready_on else self._to_decision())

@@ -15,9 +15,16 @@ from afarray.core.methods import attached_to
 from afarray.numpy import indexing, inspection
 from afarray.numpy.arguments import Axes, DTypeLike, check_order
 from afarray.numpy.manipulation import reinterpreting
+from afarray.runtime.eager import unary
 from afarray.runtime.transfer import put
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+@unary
+def _transposed(x: ArrayLike) -> Array:
+    """With no arguments to sort, its plan is found sooner than `transpose`'s."""
+    return xp.transpose(x)
 
 
 def _same_as(function: Callable[..., Any]) -> Callable[[Method], Method]:
@@ -84,7 +91,7 @@ class NumpyMethods:
 
     @property
     def T(self) -> Array:
-        return xp.transpose(self)
+        return _transposed(self)
 
     @property
     def mT(self) -> Array:

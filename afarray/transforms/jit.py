@@ -97,12 +97,7 @@ class Jitted(Wrapper):
     def _call_donating(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         split = self._split(args, kwargs)
         settle(split.leaves)
-        arguments: dict[Any, Any] = {
-            **dict(enumerate(args)),
-            **dict(enumerate(args, -len(args))),
-            **kwargs,
-        }
-        given = flatten([arguments.get(place) for place in self._donated])[0]
+        given = flatten([_argument(place, args, kwargs) for place in self._donated])[0]
         device, keys, operands = inspect_operands(split.leaves)
         donors = {id(x): x for x in given if type(x) is Array and x._is_placed}
         last = {id(x): position for position, x in enumerate(operands)}
@@ -116,10 +111,11 @@ class Jitted(Wrapper):
                 operands[position] = Array._make(x._type, x._state, x._buffer)
             else:
                 operands[position] = copy.copy(x)
-        plan = self._callee(split).plan(device, keys)
-        for key, x in zip(keys, split.leaves, strict=True):
-            if type(key) is Donation and not x._can_overwrite([x]):
-                return self._call_donating(args, kwargs)  # tracing captured it
+        if (plan := self._plans.get((device, *split.key, *keys))) is None:
+            plan = self._callee(split).plan(device, keys)
+            for key, x in zip(keys, split.leaves, strict=True):
+                if type(key) is Donation and not x._can_overwrite([x]):
+                    return self._call_donating(args, kwargs)  # tracing captured it
         for x in donors.values():
             x._state, x._buffer = Donated(device), None
         return plan.run(*operands)
@@ -177,6 +173,12 @@ class Jitted(Wrapper):
 
     def __repr__(self) -> str:
         return f"<{self._label}>"
+
+
+def _argument(place: int | str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if isinstance(place, str):
+        return kwargs.get(place)
+    return args[place] if -len(args) <= place < len(args) else None
 
 
 def _places(
