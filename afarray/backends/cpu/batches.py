@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import re
 from collections.abc import Sequence
 
-_LARGEST_BATCH = 16  # each kernel keeps a copy of its batch's binary
+_LARGE_BATCH = 16  # few, since each kernel keeps a copy of its batch's binary
+_SHORT_SOURCE = 2500  # characters, which add less to a run than it takes to start another
 _DEFINED_FUNCTION = re.compile(r"^[A-Za-z].*?\b([a-z]\w*)\(", re.MULTILINE)
 
 
 def batches(sources: Sequence[str], builders: int) -> list[list[str]]:
     """Deal sources out, so that the builders finish at about the same time."""
-    rounds = -(-len(sources) // (builders * _LARGEST_BATCH))
-    dealt: list[list[str]] = [[] for _ in sources[: builders * rounds]]
+    lengths = [*map(len, sources)]
+    # All wait for the longest source, so more runs than this would end no sooner.
+    useful = math.ceil(sum(lengths) / (max(lengths, default=0) + _SHORT_SOURCE))
+    rounds = math.ceil(len(sources) / (builders * _LARGE_BATCH))
+    dealt: list[list[str]] = [[] for _ in range(min(useful, builders * rounds))]
     for source in sorted(sources, key=len, reverse=True):
         min(dealt, key=lambda batch: sum(map(len, batch))).append(source)
     return dealt
