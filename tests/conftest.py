@@ -39,6 +39,11 @@ def pytest_configure(config):
         os.environ.setdefault("AF_CACHE_DIR", str(config.cache.mkdir("afarray")))
 
 
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--rewrite-dumps"):
+        items[:] = [item for item in items if "same_dump" in item.fixturenames]
+
+
 def pytest_terminal_summary(terminalreporter):
     reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
     for reason, count in reasons.most_common():
