@@ -8,7 +8,7 @@ import itertools
 from unittest import mock
 
 import numpy as np
-from support import assert_same, sample
+from support import assert_same, one_at_a_time, sample
 
 import afarray as af
 import afarray.numpy as xp
@@ -157,5 +157,7 @@ def check_nest(name, cramped):
 
 
 if __name__ == "__main__":
+    device = af.devices()[0]._driver
+    device.build = one_at_a_time(device.build)  # or Oclgrind crashes
     for case in itertools.product(NESTS, (False, True)):
         check_nest(*case)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,16 @@ DTYPES = ["bool", *INTEGERS, *FLOATS, *COMPLEX]
 def is_pending(x):
     """Tell whether an array waits for a deferred call."""
     return x._state.status is Status.PENDING
+
+
+def one_at_a_time(function):
+    lock = threading.Lock()
+
+    def locked(*arguments):
+        with lock:
+            return function(*arguments)
+
+    return locked
 
 
 def sample(shape, dtype="float32", seed=0):

@@ -128,7 +128,8 @@ class _Printer(Text):
             yield f"{self._function(f'{space}atomic_{op}', value)}(&{place}, {self.value(value)});"
             return
         old = Name("old", value.dtype)
-        guess = place if space else self.helpers.literal(0, value.dtype)  # wrong costs one more try
+        # A wrong guess costs one more try. A plain read is safe, but a race checker objects to it.
+        guess = place if space and not self._communicates else self.helpers.literal(0, value.dtype)
         new, name = self.value(Apply(op, (old, value), value.dtype)), self.name(old)
         yield f"{_type(value.dtype)} {name} = {guess};"
         yield f"while (!{self._function(f'{space}replace', value)}(&{place}, &{name}, {new}));"

@@ -62,6 +62,7 @@ class Text:
             hint = symbol.hint if isinstance(symbol, Name | Scratch) else "number"
             if isinstance(symbol, Buffer):
                 hint = "out" if symbol in self.written else "in"
+            self._counts[hint] += hint == "i" and self._counts[hint] in (8, 16, 32, 64)  # types
             self.names[symbol] = f"{hint}{self._counts[hint]}"
             self._counts[hint] += 1
         return self.names[symbol]

@@ -145,12 +145,12 @@ def _nonzero_results(graph: Graph, varied: tuple[bool, ...]) -> tuple[bool, ...]
 
 
 def settle(
-    flags: Sequence[bool], carries: int, after_one_turn: Callable[[Any], Sequence[bool]]
+    flags: Sequence[bool], carries: int, after_one_iteration: Callable[[Any], Sequence[bool]]
 ) -> tuple[bool, ...]:
     """Grow a loop's flags until an iteration sets no new one among the carries."""
     current = tuple(flags)
     while True:
-        reached = zip(current[:carries], after_one_turn(current), strict=False)
+        reached = zip(current[:carries], after_one_iteration(current), strict=False)
         grown = (*(before or after for before, after in reached), *current[carries:])
         if grown == current:
             return current

@@ -6,10 +6,10 @@ import json
 import os
 import re
 import sys
-import threading
 import warnings
 
 import verifying
+from support import one_at_a_time
 
 import afarray as af
 from afarray.ops.elementwise import ELEMENTWISE
@@ -21,16 +21,6 @@ from .generator import draw
 from .programs import Input
 
 pending._SECONDS_PER_COMPILE = 0  # so that deferred calls fuse the first time
-
-
-def one_at_a_time(function):
-    lock = threading.Lock()
-
-    def locked(*arguments):
-        with lock:
-            return function(*arguments)
-
-    return locked
 
 
 def plant(bug, driver):
