@@ -132,6 +132,7 @@ def same_dump(request):
         if request.config.getoption("--rewrite-dumps"):
             margin = expected[: expected.index(expected.strip())].lstrip("\n")
             new = textwrap.indent(actual, margin).strip()
+            assert expected.strip(), "a new test needs some text to be replaced"
             path.write_text(path.read_text().replace(expected.strip(), new))
         else:
             assert actual == textwrap.dedent(expected).strip()

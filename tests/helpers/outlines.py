@@ -14,7 +14,9 @@ from afarray.core.types import array_type
 from afarray.runtime.plan import lower
 
 CPU = Target()
-GPU = Target(group_size=256, lanes=32, units=132, registers=256, max_arguments=240)
+GPU = Target(
+    group_size=256, lanes=32, units=132, registers=256, max_arguments=240, cooperative=True
+)
 
 
 def _graph(function, inputs):

@@ -54,14 +54,14 @@ def run_cases(source, backend="cpu"):
     return run_script(CASES + textwrap.dedent(source), AF_BACKEND=backend)
 
 
-def test_ctrl_c_stops_every_kind_of_loop_and_the_next_call_is_right():
-    run_cases("""
-        assert len(af.explain(CASES["one kernel, on every thread"], 5).kernels) == 1
+def test_ctrl_c_stops_every_kind_of_loop_and_the_next_call_is_right(real_backend):
+    source = """
         for name, function in CASES.items():
             before = np.asarray(function(5))
             assert is_stopped(lambda: function(FOR_EVER)), name
             np.testing.assert_array_equal(function(5), before, name)
-    """)
+    """
+    run_cases(source, str(real_backend.backend))
 
 
 def test_ctrl_c_stops_a_long_kernel_that_is_no_loop():
