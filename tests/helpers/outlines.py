@@ -1,25 +1,24 @@
-"""Runs the compiler's graph passes on a function, for a CPU or for a GPU that need not exist."""
+"""Shows and runs what the graph passes make of a function, for devices of a real size."""
 
 import inspect
 
 import numpy as np
+from passes import traced
 from support import assert_same
 
 import afarray as af
 from afarray.compiler.pipeline import compile_graph
 from afarray.compiler.stages.program import Kernel, LibraryCall
 from afarray.compiler.target import Target
-from afarray.core.graph import Graph
+from afarray.core.graph import Graph, Variable
 from afarray.core.types import array_type
-from afarray.runtime.plan import lower
 
 CPU = Target()
 GPU = Target(group_size=256, lanes=32, units=132, registers=256, max_arguments=240)
 
 
 def _graph(function, inputs):
-    types = [array_type(np.shape(x), np.asarray(x).dtype) for x in inputs]
-    return lower(function, types, af.devices("cpu")[0], "test").graph
+    return traced(function, *(Variable(array_type(x.shape, x.dtype)) for x in inputs))
 
 
 def _graphs(function, inputs, target):

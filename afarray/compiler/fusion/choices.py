@@ -79,7 +79,15 @@ class Choices:
         """Tell whether one point of a kernel stores the whole of a short last axis."""
         shape, estimate = variable.type.shape, self.estimates[variable]
         longest = self.model.longest_unrolled if estimate.shares else limits.SHORT_AXIS
-        if self.target.generic or len(shape) < 2 or not 1 < shape[-1] <= longest:
+        if self.target.generic or not shape or shape[-1] < 2:
+            return False
+        if (
+            len(estimate.seams) + 1
+            == shape[-1]
+            <= (limits.STATE_PER_POINT if len(shape) == 1 else longest)
+        ):
+            return True  # each element comes from a piece of its own, and needs no choice
+        if len(shape) < 2 or shape[-1] > longest:
             return False
         return estimate.reduced or not (estimate.flat or self.target.is_gpu)
 

@@ -1,4 +1,4 @@
-"""Turns the blocks that a loop's body writes into a constant into one concatenation.
+"""Joins the blocks that a loop's body writes into a constant or a tiny array.
 
 The gradient of `split`, or of any slices of one axis, has this form. Each update would otherwise
 be a stage that waits for the one before.
@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from afarray.compiler import cost as limits
 from afarray.compiler.cost import CostModel
 from afarray.compiler.graphs.simplify import Simplifier
 from afarray.compiler.graphs.terms import Term, join
@@ -43,8 +44,10 @@ class _Builder(Simplifier):
         if not (window := _window(x.type.shape, shape, inputs[1 + writes :])):
             return None
         axis, start, stop = window
-        constant = [Term(self, x)] * (self.uniform_value(x) is not None)
-        blocks = self._joined.get((x, axis), constant)
+        short = axis == x.type.ndim - 1 and x.type.shape[axis] <= limits.SHORT_AXIS
+        tiny = x in self.producers and (short or x.type.size <= limits.STATE_PER_POINT)
+        cheap = tiny or self.uniform_value(x) is not None
+        blocks = self._joined.get((x, axis), [Term(self, x)] * (writes and cheap))
         if not 0 < len(blocks) < _MOST:
             return None
         if not writes:

@@ -12,7 +12,7 @@ from afarray.core.dtypes import INT32, INT64, DType
 from afarray.core.graph import Atom, Literal, Variable
 from afarray.core.primitive import Primitive
 from afarray.core.types import Shape, array_type
-from afarray.ops import control, elementwise, indexing, movement
+from afarray.ops import control, elementwise, indexing, movement, reductions
 
 
 def _operator(primitive: Primitive, swapped: bool = False) -> Callable[[Term, Any], Term]:
@@ -84,14 +84,20 @@ class Term:
         line = self.builder.emit(movement.iota, size=size, dtype=dtype)
         return Term(self.builder, line).reshape(tuple(shape))
 
+    def at(self, places: Sequence[Term]) -> Term:
+        """Index the leading axes. The places have a size of one along the others."""
+        shape = np.broadcast_shapes(*(x.shape for x in places))[: len(places)]
+        indices = (x.reshape(x.shape[: len(places)]).broadcast(shape) for x in places)
+        return self.then(indexing.gather, *indices)
+
     def take(self, axis: int, places: Term) -> Term:
-        """Take along an axis. `places` has a size of one along those after it."""
-        rank = axis % len(self.shape) + 1
-        lead = (*self.shape[: rank - 1], places.shape[axis])
-        indices = [*map(self.positions, range(rank - 1)), places]
-        return self.then(
-            indexing.gather, *(x.reshape(x.shape[:rank]).broadcast(lead) for x in indices)
-        )
+        return self.at([*map(self.positions, range(axis % len(self.shape))), places])
+
+    def reduce(self, axis: int, op: str) -> Term:
+        """Combine along an axis, which stays with a size of one."""
+        axis %= len(self.shape)
+        shape = (*self.shape[:axis], 1, *self.shape[axis + 1 :])
+        return self.then(reductions.reduce, axes=(axis,), op=op).reshape(shape)
 
     @property
     def transposed(self) -> Term:

@@ -278,6 +278,19 @@ def edges(u):
     return lax.fori_loop(0, 4, step, u)
 
 
+def channel(p):
+    def step(_, p):
+        p = p.at[1:-1, 1:-1].set((p[2:, 1:-1] + p[:-2, 1:-1] + p[1:-1, 2:] + p[1:-1, :-2]) / 4)
+        p = p.at[:, -1].set(p[:, -2])
+        return p.at[0].set(p[1]).at[-1].set(0)
+
+    return lax.fori_loop(0, 4, step, p)
+
+
+def test_a_stencil_and_its_boundaries_are_one_kernel_on_a_gpu():
+    assert loop_steps(channel, np.ones((50, 50)), target=GPU) == [(1, 0)]
+
+
 def solved(a, x):
     def step(state):
         return xp.linalg.solve(a @ a.T + xp.eye(len(a)), state[0]), state[1] + 1
@@ -297,6 +310,7 @@ PROGRAMS = {
     ),
     "indexed": (embedded, doubles((2, 6), (6, 6), (9, 7))),
     "edges": (edges, doubles((6, 7))),
+    "boundaries": (af.value_and_grad(lambda p: (channel(p) ** 2).sum()), doubles((9, 11))),
     "one factorisation": (solved, doubles((5, 5), 5)),
     "poisson": (lambda x: wide_workloads.poisson(af, x), [np.eye(5)]),
 }

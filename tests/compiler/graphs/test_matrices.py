@@ -57,6 +57,20 @@ def test_factorisations_agree_with_lapack(shape, dtype):
         assert_same(actual, expected, ulps=256, scale=abs(expected).max())
 
 
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+@pytest.mark.parametrize("mode", ["reduced", "complete"])
+@pytest.mark.parametrize("shape", [(1, 1), (7, 4), (3, 5)], ids=str)
+def test_qr_agrees_with_lapack(shape, mode, dtype):
+    a = sample((1, 5, *shape), dtype)
+    a[0, 0] *= np.sqrt(np.finfo(dtype).max) * 1e3
+    a[0, 1], a[0, 2, :, 0], a[0, 3, 0, 0] = np.triu(a[0, 1]), 0, np.inf
+    program = each(lambda a: xp.linalg.qr(a, mode))
+    assert not any(calls for _, calls in loop_steps(program, a))
+    for expected, actual in zip(*rewritten(program, a), strict=True):
+        for ours, theirs in zip(actual[0], expected[0], strict=True):
+            assert_same(ours, theirs, ulps=32, scale=np.nan_to_num(abs(theirs).max()))
+
+
 @pytest.mark.parametrize("side", [3, 9])
 def test_a_bad_matrix_spoils_only_its_own_results(side):
     a = definite((1, 6, side, side), "float64")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from afarray.compiler.cost import CostModel
 from afarray.compiler.graphs.matrices import stepwise, written_out
@@ -14,22 +14,24 @@ from afarray.core.graph import Atom, Graph, rewrite
 from afarray.core.primitive import Primitive
 from afarray.ops import indexing, linalg, movement
 
+_Method: TypeAlias = Callable[..., list[Term]]
 
-class _Methods(NamedTuple):
-    longest: int  # the side up to which it is written out, in a few hundred operations
-    written_out: Callable[..., list[Term]]
-    stepwise: Callable[..., list[Term]]
-
-
-_METHODS = {
-    linalg.lu: _Methods(6, written_out.lu, stepwise.lu),
-    linalg.cholesky: _Methods(8, written_out.cholesky, stepwise.cholesky),
-    linalg.triangular_solve: _Methods(12, written_out.triangular_solve, stepwise.triangular_solve),
+_STEPWISE: dict[Primitive, _Method] = {
+    linalg.lu: stepwise.lu,
+    linalg.cholesky: stepwise.cholesky,
+    linalg.triangular_solve: stepwise.triangular_solve,
+    linalg.qr: stepwise.qr,
+}
+# With the side up to which each takes a few hundred operations.
+_WRITTEN_OUT: dict[Primitive, tuple[_Method, int]] = {
+    linalg.lu: (written_out.lu, 6),
+    linalg.cholesky: (written_out.cholesky, 8),
+    linalg.triangular_solve: (written_out.triangular_solve, 12),
 }
 
 
 def factorise(graph: Graph, model: CostModel) -> Graph:
-    if model.target.generic or not any(node.primitive in _METHODS for node in graph.nodes):
+    if model.target.generic or not any(node.primitive in _STEPWISE for node in graph.nodes):
         return graph
     return rewrite(graph, _Builder(model))
 
@@ -43,12 +45,15 @@ class _Builder(Simplifier):
     def keep(
         self, primitive: Primitive, inputs: Sequence[Atom], params: Mapping[str, Any]
     ) -> Sequence[Atom]:
-        if primitive in _METHODS and inputs[0].type.size:
-            methods, (*batch, side, columns) = _METHODS[primitive], inputs[-1].type.shape
-            short = side <= methods.longest
-            if self._model.generates_factorisation(math.prod(batch), side, columns, short):
-                self._sides.update([side] * (short and primitive is linalg.lu))
-                method = methods.written_out if short else methods.stepwise
+        if primitive in _STEPWISE and inputs[0].type.size:
+            *batch, _, columns = inputs[-1].type.shape
+            method, longest = _WRITTEN_OUT.get(primitive, (_STEPWISE[primitive], 0))
+            side = max(inputs[0].type.shape[-2:])
+            if self._model.generates_factorisation(
+                math.prod(batch), side, columns, side <= longest
+            ):
+                self._sides.update([side] * (side <= longest and primitive is linalg.lu))
+                method = method if side <= longest else _STEPWISE[primitive]
                 return [x.atom for x in method(*(Term(self, x) for x in inputs), **params)]
         if primitive is indexing.gather and inputs[0].type.shape[len(inputs) - 2] in self._sides:
             if rows := _chosen_rows(*(Term(self, x) for x in inputs)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from afarray.compiler.graphs.terms import Term, repeat, where
+from afarray.compiler.graphs.terms import Term, join, repeat, where
 from afarray.core.dtypes import INT32, INT64
 from afarray.ops import elementwise, reductions
 
@@ -61,3 +61,31 @@ def triangular_solve(a: Term, b: Term, *, lower: bool, unit_diagonal: bool) -> l
         return [where(i.equals(k), row, where(i > k if lower else i < k, x - column * row, x))]
 
     return repeat(side, step, [b], a)
+
+
+def qr(a: Term, *, full: bool) -> list[Term]:
+    """LAPACK's reflections are applied to `a` and to an identity beside it, which becomes Q^H."""
+
+    def step(k: Term, both: Term) -> list[Term]:
+        i, column = both.positions(-2), both.part(-1, k)
+        top, column = column.part(-2, k), where(i < k, 0, column)
+        # The column is scaled, so that its squares neither overflow nor vanish.
+        scale = column.magnitude.reduce(-2, "maximum")
+        scale = where(scale.equals(0), 1, scale)
+        top, tail = top / scale, where(i > k, column / scale, column.like(0))
+        square = (tail * tail.conjugate).real.reduce(-2, "add")
+        length = (square + (top * top.conjugate).real).then(elementwise.sqrt)
+        diagonal = top.like(length.then(elementwise.copysign, top.real).then(elementwise.negative))
+        normal = where(i.equals(k), 1, tail / (top - diagonal))
+        shares = (normal.conjugate * both).reduce(-2, "add")
+        reflected = both - ((diagonal - top) / diagonal).conjugate * normal * shares
+        return [where((i < k) | (square.equals(0) & top.equals(top.real)), both, reflected)]
+
+    *batch, rows, columns = a.shape
+    i, inner = a.positions(-2), rows if full else min(rows, columns)
+    identity = a.like(i.equals(i.transposed)).broadcast((*batch, rows, rows))
+    (both,) = repeat(min(rows, columns), step, [join([a, identity], -1)])
+    both = both.part(-2, 0, inner)
+    q, r = both.part(-1, columns, rows).transposed.conjugate, both.part(-1, 0, columns)
+    bad = (a - a).differs(0).reduce(-1, "maximum").reduce(-2, "maximum")
+    return [where(bad, math.nan, x) for x in (q, where(r.positions(-2) > r.positions(-1), 0, r))]
