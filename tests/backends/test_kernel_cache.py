@@ -17,6 +17,7 @@ import afarray as af
 import afarray.numpy as xp
 from afarray.backend_api import cached_build
 from afarray.backends.cpu import toolchain
+from afarray.backends.cpu.batches import batches
 
 SUM = "assert float(af.jit(lambda x: xp.sum(x * 3))(np.ones(100))) == 300"
 
@@ -138,6 +139,21 @@ def test_one_run_of_the_compiler_builds_many_kernels_each_as_if_alone(tmp_path, 
             for f, result in zip(functions, expected, strict=True):
                 np.testing.assert_array_equal(af.jit(f)(x), result)
     assert runs.read_text().count("kernel.c") == 1
+
+
+@pytest.mark.parametrize(
+    ("lengths", "builders", "expected"),
+    [
+        ([], 2, []),
+        ([2, 9], 2, [[9, 2]]),
+        ([4, 4, 9, 3], 16, [[9], [4, 4, 3]]),
+        ([9, 9, 9, 9], 2, [[9, 9], [9, 9]]),
+        ([30, 30, 30], 1, [[30], [30], [30]]),
+    ],
+)
+def test_batches_are_few_even_and_not_long(lengths, builders, expected):
+    dealt = batches(["x" * 1000 * length for length in lengths], builders)
+    assert [[len(source) // 1000 for source in batch] for batch in dealt] == expected
 
 
 def test_the_size_is_bounded_and_what_is_used_stays(build, monkeypatch):

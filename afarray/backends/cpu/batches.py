@@ -7,8 +7,9 @@ import math
 import re
 from collections.abc import Sequence
 
-_LARGE_BATCH = 16  # few, since each kernel keeps a copy of its batch's binary
-_SHORT_SOURCE = 2500  # characters, which add less to a run than it takes to start another
+# In characters, which stand for the time to compile.
+_SHORT_SOURCE = 2500  # adds less to a run than it takes to start another
+_LONG_BATCH = 40_000  # exit waits for a run, and each kernel keeps a copy of its batch's binary
 _DEFINED_FUNCTION = re.compile(r"^[A-Za-z].*?\b([a-z]\w*)\(", re.MULTILINE)
 
 
@@ -17,7 +18,7 @@ def batches(sources: Sequence[str], builders: int) -> list[list[str]]:
     lengths = [*map(len, sources)]
     # All wait for the longest source, so more runs than this would end no sooner.
     useful = math.ceil(sum(lengths) / (max(lengths, default=0) + _SHORT_SOURCE))
-    rounds = math.ceil(len(sources) / (builders * _LARGE_BATCH))
+    rounds = math.ceil(sum(lengths) / (builders * _LONG_BATCH))
     dealt: list[list[str]] = [[] for _ in range(min(useful, builders * rounds))]
     for source in sorted(sources, key=len, reverse=True):
         min(dealt, key=lambda batch: sum(map(len, batch))).append(source)
