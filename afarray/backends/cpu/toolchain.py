@@ -30,8 +30,8 @@ _X86_FLAGS = ["-march=native", "-mprefer-vector-width=512"]
 # Tuning for the processor itself turns on hardware gathers, some of which gcc 12 compiles wrongly.
 # Zig would take this flag for the processor to build for.
 _NO_GATHERS = ["-mtune=generic"]
-# This pass of gcc's copies arithmetic into the arms of a choice, which can keep a loop scalar.
-_GCC_FLAGS = ["-fno-tree-pre"]
+# These passes of gcc's copy arithmetic into the arms of a choice, which can keep a loop scalar.
+_GCC_FLAGS = ["-fno-tree-pre", "-fno-thread-jumps"]
 # These take a sixth of its time, and gain nothing on loops that are already scheduled.
 _IDLE_PASSES = """
     code-hoisting crossjumping gcse gcse-after-reload ipa-icf loop-interchange predictive-commoning

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from afarray.backend_api import Block, Executable, Pool
 
-_FREE_RECORDINGS = 6  # after these, a function waits twice as long before each
+_FREE_RECORDINGS = 6  # after so many that are not repaid, each waits twice as long as the last
+_REPLAYS_TO_REPAY = 4
 
 
 class Recording(NamedTuple):
@@ -27,7 +28,7 @@ def replaying(
     capture: Callable[[Callable[[], None]], Callable[[], None] | None],
 ) -> Executable:
     """`capture` returns what repeats the launches of its argument, which it does not make."""
-    misses, recorded = 0, 0
+    misses, unpaid = 0, 0.0
 
     def record(operands: Sequence[Any]) -> Recording | None:
         taken: dict[int, tuple[Any, list[Any]]] = {}
@@ -43,18 +44,19 @@ def replaying(
         return launch and Recording(launch, list(taken.values()), results)
 
     def run(*operands: Any) -> Sequence[Any]:
-        nonlocal misses, recorded
+        nonlocal misses, unpaid
         key = (function, *[x.memory.ptr if type(x) is Block else x.tobytes() for x in operands])
         recording = pool.recordings.get(key)
         blocks = recording and pool.take(recording.blocks)
-        if blocks is None and (misses := misses + 1) > 1 + 2 ** max(recorded - _FREE_RECORDINGS, 0):
-            misses, recorded = 2, recorded + 1
+        if blocks is None and (misses := misses + 1) > 1 + 2 ** max(unpaid - _FREE_RECORDINGS, 0):
+            misses, unpaid = 2, unpaid + 1
             if recording := record(operands):
                 pool.remember(key, recording)
                 blocks = pool.take(recording.blocks)
         if recording is None or blocks is None:
             return function(*operands)
         recording.launch()
+        unpaid = max(unpaid - 1 / _REPLAYS_TO_REPAY, 0)
         held = [*operands, *blocks]
         return [held[number] for number in recording.results]
 

@@ -70,14 +70,12 @@ class OpenClDevice(QueueDevice):
     ) -> None:
         # A driver may keep a little of its local memory for itself.
         local_bytes = min(handle.local_mem_size * 47 // 48, _LOCAL_BYTES)
-        widest = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
-        largest = max(min(_GROUP_SIZE, widest, local_bytes // _LOCAL_BYTES_PER_THREAD), 1)
+        largest = min(_GROUP_SIZE, handle.max_work_group_size, handle.max_work_item_sizes[0])
+        largest = max(min(largest, local_bytes // _LOCAL_BYTES_PER_THREAD), 1)
         group_size = 1 << (largest.bit_length() - 1)
         target = Target(
             group_size=group_size,
-            largest_group=2 * group_size
-            if group_size == _GROUP_SIZE <= widest // 2
-            else group_size,
+            largest_group=group_size,
             lanes=min(_WARP, group_size),
             units=handle.max_compute_units,
             registers=256,
