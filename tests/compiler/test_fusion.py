@@ -159,6 +159,28 @@ def test_a_roll_needs_no_memory_unless_it_would_break_up_a_vector(backend):
     assert len(explain(program, x).buffers) == (backend._driver.target.group_size == 0)
 
 
+def test_large_rolls_and_margins_need_no_memory_along_any_axis(backend):
+    def program(xp, x):
+        padded = xp.pad(x, ((0, 0), (2, 1)))
+        return xp.roll(x, 3, 1) - 2 * xp.roll(x, -1, 0) + padded[:, :-3] * padded[:, 3:]
+
+    x = sample((90, 100), "int64")
+    check(program, x, mode=af.jit)
+    assert explain(program, x).buffers == ()
+
+
+def test_edges_are_read_before_an_array_is_updated_in_place(backend):
+    def program(x):
+        y = xp.cumsum(x, 0)
+        return y.at[0].set(y[1]).at[:, 0].set(y[:, 1])
+
+    x = sample((9, 40), "int64")
+    y = x.cumsum(0)
+    y[0], y[:, 0] = y[1].copy(), y[:, 1].copy()
+    assert_same(af.jit(program)(x), y)
+    assert af.explain(program, x).copies == ()
+
+
 # Kernels, library calls and whole-array copies. The copies of `heat` come before its loop.
 COUNTS = {
     "squared_distance": (2, 0, 0),

@@ -345,7 +345,7 @@ def test_kernels_in_each_iteration_on_a_gpu(name, kernels):
     assert steps == [(count, 0) for count in kernels]
 
 
-def test_examples_of_a_while_loop_wait_for_one_another_only_between_runs(backend):
+def test_examples_of_a_while_loop_wait_for_one_another_only_between_runs():
     def steps(n):
         def step(state):
             return xp.where(state[0] % 2, 3 * state[0] + 1, state[0] // 2), state[1] + 1
