@@ -67,7 +67,7 @@ class Prices(NamedTuple):
 
 
 _CPU = Prices(100, 4000, 0, 5, 5, 10_000, 0.5, 1 / 5, 120, 24, 2**15, 512, 2**18)
-_GPU = Prices(300, 10_000, 30_000, 15, 100, 3000, 0.25, 1 / 13, 600, 40, 2**13, 128, 2**22)
+_GPU = Prices(300, 15_000, 30_000, 15, 100, 3000, 0.25, 1 / 13, 600, 40, 2**13, 128, 2**22)
 
 
 class CostModel:
@@ -79,7 +79,7 @@ class CostModel:
         self.prices = prices = _GPU if target.is_gpu else _CPU
         self.launch_work = int(prices.launch / prices.addition) * target.lanes * target.units
         # A generic kernel that ends before Python can start another is not worth a new schedule.
-        self.negligible = prices.call / 2 * target.generic
+        self.negligible = prices.call / 3 * target.generic
         self.enough_rows = target.units * (2 if target.is_gpu else 1)  # to keep the device busy
         self.longest_unrolled = target.registers // _REGISTERS_PER_TERM
         # A lane runs a reduction inside another loop well while its terms fit in local memory.

@@ -20,6 +20,8 @@
 #define WAKING_TIME 50000 /* of work, that repays the system call that wakes one thread */
 #define SPIN_TIME 20000 /* after which a waiting thread offers its core, to BLAS for example */
 #define SPINS 20 /* before it sleeps: enough to bridge the serial steps of a program */
+#define TRIAL_TIME 300000
+#define TRIALS 64 /* after which they begin again */
 #define PIECES_PER_SHARE 8
 #define PEAK_SPEED 64 /* work in a nanosecond, of one core */
 #define MAX_THREADS 256
@@ -37,7 +39,8 @@
 
 /* One call from Python. `state` is its thread's, while it does without the GIL. It is `stopped`
    once an exception is set. */
-typedef struct { void* state; int64_t work_left, listen_at; _Atomic int stopped; } Watch;
+typedef struct { int64_t number, began, work; double speeds[2]; } Trial;
+typedef struct { void* state; int64_t work_left, listen_at; _Atomic int stopped; Trial trial; } Watch;
 typedef void (*Kernel)(void* const* arguments, void* const* values, int64_t begin, int64_t end,
                        int (*interrupted)(void* watch), void* watch);
 /* `threads` is the most to use, and `pieces` the fewest to cut the tasks into. `time` is what all
@@ -219,11 +222,27 @@ static void post(const Job* job, int64_t time) {
         pool.credit -= wake(seats + n) * WAKING_TIME;
 }
 
+/* Moving a loop's data between caches can cost more than threads gain. So time is cut into trials:
+   after one to warm up, one shares short kernels, one does not, and the rest follow the quicker. */
+static int sharing_pays(Trial* trial, int64_t work) {
+    const int64_t time = now(CLOCK_MONOTONIC), elapsed = time - trial->began;
+    if (elapsed > TRIAL_TIME) {
+        if (trial->number == 1 || trial->number == 2)
+            trial->speeds[trial->number - 1] = (double)trial->work / elapsed;
+        trial->number = trial->began ? (trial->number + 1) % TRIALS : 0;
+        trial->began = time;
+        trial->work = 0;
+    }
+    trial->work += work;
+    return trial->number < 2 || (trial->number > 2 && trial->speeds[0] > trial->speeds[1]);
+}
+
 static void share(Launch* launch, void* const* arguments, Watch* watch) {
     const int64_t time = launch->time;
     int threads = 1; /* a power of two, so that kernels of like size cut their data alike */
     while (threads < MAX_THREADS && 2 * threads * SHARE_TIME <= time) threads *= 2;
     threads = MIN(threads, launch->threads);
+    if (threads > 1 && time < TRIAL_TIME / 5 && !sharing_pays(&watch->trial, launch->work)) threads = 1;
     Job job = {launch, arguments, watch, 1, launch->pieces};
     if (threads < 2 || !atomic_compare_exchange_strong(&pool.owner, &(Watch*){0}, watch)) {
         for (int piece = 0; piece < job.pieces; piece++) run_piece(&job, piece);

@@ -15,6 +15,7 @@ from afarray.compiler.target import Target
 from afarray.core.dtypes import FLOAT16
 
 _POINTS_PER_THREAD = 4  # enough reads in flight to fill the memory bus
+_ENOUGH_THREADS = 512  # on a unit; fewer take twice as many points
 _UNROLLED_STATEMENTS = 150
 _REGISTER_TILES = ((1, 4), (2, 4), (4, 4))  # points of a thread, along the lanes and across
 _SHORT_SIDE = 16  # a thread may take all of such an axis
@@ -45,7 +46,10 @@ def _for_threads(profile: Profile, target: Target) -> Iterator[Schedule]:
         return
     light = not profile.loops and profile.length <= _UNROLLED_STATEMENTS
     many = axes and (target.generic or profile.points >= 2 * target.units * size)
-    yield Schedule((Side(axes, size, _POINTS_PER_THREAD if light and many else 1),))
+    each = _POINTS_PER_THREAD if light and many else 1
+    if target.resident < _ENOUGH_THREADS and profile.points >= 2 * each * target.units * size:
+        each *= 1 + light
+    yield Schedule((Side(axes, size, each),))
     for lanes in _row_lanes(profile, target):
         shared = Schedule((Side(axes, size // lanes),), lanes)
         yield shared
