@@ -146,7 +146,10 @@ class CostModel:
         affordable = self.launch_budget(points, 1) // (work + 1)
         return _STRIP if extent == UNKNOWN_EXTENT else max(affordable, _STRIP)
 
+    def storing(self, size: int) -> int:
+        """Return the work that takes as long as storing a value and loading it again."""
+        return max(size * self.prices.store_work, self.launch_work)
+
     def recomputes(self, size: int, evaluations: int, cost: int) -> bool:
         """Tell whether computing a value's elements so often is quicker than storing them."""
-        affordable = max(size * self.prices.store_work, self.launch_work)
-        return cost <= CHEAP_COST or (evaluations - size) * cost <= affordable
+        return cost <= CHEAP_COST or (evaluations - size) * cost <= self.storing(size)

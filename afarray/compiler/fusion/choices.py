@@ -105,9 +105,7 @@ class Choices:
         `computes` says that some piece is more than a view.
         """
         elements = [element for wanted in demands.values() for element in wanted]
-        if self.target.generic or any(
-            element.terms > limits.MAX_INDEX_TERMS for element in elements
-        ):
+        if self.target.generic or any(x.terms > limits.MAX_INDEX_TERMS for x in elements):
             return False
         if any(self.over_limit(concat, draft, len(wanted)) for draft, wanted in demands.items()):
             return False
@@ -122,12 +120,11 @@ class Choices:
         cost = sum(estimate.cost + limits.CHOICE_COST for estimate in estimates)
         shape = concat.output.type.shape
         by_rows = concat.params["axis"] < len(shape) - 1 and shape[-1] >= self.target.lanes
-        copying = concat.output.type.size * self.model.prices.store_work * (not self.target.is_gpu)
         return (
-            (self.target.is_gpu or by_rows)
+            (self.target.is_gpu or by_rows)  # a choice along a row would break up a CPU's vector
             and not any(estimate.reduced for estimate in estimates)
             and cost <= limits.MAX_REPEATED_CODE
-            and evaluations * cost <= max(self.model.launch_work, copying) * len(elements)
+            and evaluations * cost <= self.model.storing(concat.output.type.size) * len(elements)
         )
 
     def _evaluations(self, demands: Demands, reduced: bool) -> int:

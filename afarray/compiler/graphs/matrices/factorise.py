@@ -40,25 +40,31 @@ class _Builder(Simplifier):
     def __init__(self, model: CostModel) -> None:
         super().__init__()
         self._model = model
-        self._sides: set[int] = set()  # of the matrices that are written out
+        self._sides: set[int] = set()  # of the matrices whose `lu` is written out
 
     def keep(
         self, primitive: Primitive, inputs: Sequence[Atom], params: Mapping[str, Any]
     ) -> Sequence[Atom]:
         if primitive in _STEPWISE and inputs[0].type.size:
-            *batch, _, columns = inputs[-1].type.shape
-            method, longest = _WRITTEN_OUT.get(primitive, (_STEPWISE[primitive], 0))
-            side = max(inputs[0].type.shape[-2:])
-            if self._model.generates_factorisation(
-                math.prod(batch), side, columns, side <= longest
-            ):
-                self._sides.update([side] * (side <= longest and primitive is linalg.lu))
-                method = method if side <= longest else _STEPWISE[primitive]
+            if method := self._method(primitive, inputs):
                 return [x.atom for x in method(*(Term(self, x) for x in inputs), **params)]
         if primitive is indexing.gather and inputs[0].type.shape[len(inputs) - 2] in self._sides:
             if rows := _chosen_rows(*(Term(self, x) for x in inputs)):
                 return [rows.atom]
         return super().keep(primitive, inputs, params)
+
+    def _method(self, primitive: Primitive, inputs: Sequence[Atom]) -> _Method | None:
+        model, (*batch, _, columns) = self._model, inputs[-1].type.shape
+        side = max(inputs[0].type.shape[-2:])
+        short, longest = _WRITTEN_OUT.get(primitive, (None, 0))
+        if not model.generates_factorisation(math.prod(batch), side, columns, side <= longest):
+            return None
+        if side <= longest:
+            self._sides.update([side] * (primitive is linalg.lu))
+            return short
+        # NumPy runs through a stack of these without Python, in half the time of the steps.
+        called = primitive is linalg.cholesky and not (model.repeated or model.target.is_gpu)
+        return None if called else _STEPWISE[primitive]
 
 
 def _chosen_rows(x: Term, *indices: Term) -> Term | None:
