@@ -39,6 +39,11 @@ def pytest_configure(config):
         os.environ.setdefault("AF_CACHE_DIR", str(config.cache.mkdir("afarray")))
 
 
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--rewrite-dumps"):
+        items[:] = [item for item in items if "same_dump" in item.fixturenames]
+
+
 def pytest_terminal_summary(terminalreporter):
     reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
     for reason, count in reasons.most_common():
@@ -127,6 +132,7 @@ def same_dump(request):
         if request.config.getoption("--rewrite-dumps"):
             margin = expected[: expected.index(expected.strip())].lstrip("\n")
             new = textwrap.indent(actual, margin).strip()
+            assert expected.strip(), "a new test needs some text to be replaced"
             path.write_text(path.read_text().replace(expected.strip(), new))
         else:
             assert actual == textwrap.dedent(expected).strip()

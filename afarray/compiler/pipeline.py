@@ -18,6 +18,7 @@ from afarray.compiler.graphs.analysis import Pass, at_every_depth
 from afarray.compiler.graphs.blocks import join_blocks
 from afarray.compiler.graphs.decompose import decompose
 from afarray.compiler.graphs.loops.alternate import alternate
+from afarray.compiler.graphs.loops.batches import batch_loops
 from afarray.compiler.graphs.loops.branches import merge_branches
 from afarray.compiler.graphs.loops.invariants import hoist_invariants
 from afarray.compiler.graphs.loops.products import cut_products
@@ -69,6 +70,7 @@ def graph_passes(model: CostModel) -> dict[str, Pass]:
         "overlay": partial(overlay, model=model),
         "join_blocks": partial(join_blocks, model=model),
         "factorise": partial(factorise, model=model),
+        "batch_loops": partial(batch_loops, model=model),
         "alternate": alternate,
         "decompose": partial(decompose, model=model),
     }

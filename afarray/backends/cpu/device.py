@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,16 +28,16 @@ from afarray.backend_api import (
     RenderedKernel,
     Script,
     Target,
-    View,
     array_type,
     link_nest,
     load_dialect,
     out_of_memory,
-    quiet,
     usable_cores,
 )
 
-from .eager import numpy_executable, rule_for
+from .batches import batches
+from .eager import numpy_executable
+from .library import plan_call
 from .machine import Assembly
 from .memory import HostMemory
 from .runner import Launch, Runner
@@ -72,7 +73,7 @@ class CpuDevice(KernelDevice):
 
     def upload(self, host: np.ndarray) -> np.ndarray:
         try:
-            return np.asarray(host).copy()
+            return self._memory.copy(np.asarray(host))
         except MemoryError:
             return out_of_memory.try_again(np.asarray(host).copy)
 
@@ -86,6 +87,7 @@ class CpuDevice(KernelDevice):
         cure = "Install gcc or clang, or afarray's `cc` extra"
         reason = "found no C compiler", cure
         if (runner := self._runner) and not self._is_broken:
+            runner.load_ahead()
             try:
                 try:
                     return super().compile(graph)
@@ -112,7 +114,18 @@ class CpuDevice(KernelDevice):
 
     def build(self, source: str) -> Any:
         assert self._toolchain
-        return self._toolchain.load_kernel(source)
+        return self._toolchain.kernel_loader([source])(source)
+
+    def builds(self, sources: list[str]) -> list[Callable[[], object]]:
+        assert self._toolchain
+        new = [source for source in sources if not self._toolchain.has_built(source)]
+        return [partial(self._load_together, batch) for batch in batches(new, usable_cores())]
+
+    def _load_together(self, sources: list[str]) -> None:
+        assert self._toolchain
+        load = self._toolchain.kernel_loader(sources)
+        for source in sources:
+            self._loaded.obtain(source, partial(load, source))
 
     def launcher(self, function: Any, kernel: RenderedKernel) -> Callable[..., Any]:
         assert self._runner
@@ -154,22 +167,7 @@ class CpuDevice(KernelDevice):
         return script.call(_with_shape, buffer, script.constant(type.shape))
 
     def library_call(self, call: LibraryCall) -> Callable[..., Sequence[np.ndarray]]:
-        views = [_strided(view) for view in call.operands]
-        if call.node.primitive.name == "matmul":
-            allocate = self.allocator(call.writes[0].type)
-            matmul, (left, right) = rule_for(call.node), views
-            return lambda a, b: [quiet().run(matmul, left(a), right(b), allocate())]
-        rule = rule_for(call.node)
-
-        def run(*buffers: np.ndarray) -> list[np.ndarray]:
-            operands = [view(buffer) for view, buffer in zip(views, buffers, strict=True)]
-            results = quiet().run(rule, *operands)
-            return [
-                np.require(x, None, ["C", "O", "W"])
-                for x in (results if len(call.writes) > 1 else [results])
-            ]
-
-        return run
+        return plan_call(call, self.allocator)
 
     def memory_usage(self, buffers: Iterable[Any]) -> tuple[int, int]:
         return self._memory.usage(buffers)
@@ -180,9 +178,3 @@ class CpuDevice(KernelDevice):
 
 def _with_shape(buffer: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return buffer if buffer.shape == shape else buffer.reshape(shape)
-
-
-def _strided(view: View) -> Callable[[np.ndarray], np.ndarray]:
-    shape, dtype = view.type.shape, view.type.dtype
-    start, strides = view.offset * dtype.itemsize, [n * dtype.itemsize for n in view.strides]
-    return lambda buffer: np.ndarray(shape, dtype, buffer, start, strides)

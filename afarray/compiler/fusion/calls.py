@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import starmap
 
 from afarray.compiler.fusion.drafts import Drafts
 from afarray.compiler.fusion.recurrence import Recurrence, find_recurrence
@@ -23,41 +24,45 @@ def call_library(drafts: Drafts, node: Node, level: int) -> None:
 
 
 def loop_or_branch(drafts: Drafts, node: Node, level: int) -> None:
-    results, unread = list(map(drafts.buffer, node.outputs)), _unread(node)
+    results, filled = list(map(drafts.buffer, node.outputs)), _filled(node)
     if found := _recurrence(drafts, node, results):
         points, time = iterations(found.loops[-1].parent), found.loops[-1].extent
         length = drafts.choices.model.strip(points, time, found.operations)
         if length >= time or "most" in node.params:
-            return _place(drafts, found, level, dict(zip(results, unread, strict=True)))
+            return _place(drafts, found, level, results, filled)
         node = _in_strips(node, length)
 
     def argument(atom: Atom) -> Buffer:
         buffer = drafts.buffer(atom)
         return buffer if buffer.on_host else drafts.in_memory(atom, level)
 
-    def carry(atom: Atom, is_unread: bool) -> Buffer:
+    def carry(number: int, atom: Atom) -> Buffer:
+        if number in filled:
+            return Buffer(atom.type, blank=True)
         if not (drafts.is_broadcast(atom) and atom.type.size):
             return drafts.in_memory(atom, level)
         buffer = Buffer(atom.type)
-        drafts.start_as(atom, buffer, level, unread=is_unread)
+        drafts.start_as(atom, buffer, level)
         return buffer
 
     count = control.LEADING_SCALARS[node.primitive]
     end = count + node.params.get("carries", 0)
     scalars = [int(x.value) if isinstance(x, Literal) else argument(x) for x in node.inputs[:count]]
-    operands = [*map(carry, node.inputs[count:end], unread), *map(argument, node.inputs[end:])]
+    operands = [
+        *starmap(carry, enumerate(node.inputs[count:end])),
+        *map(argument, node.inputs[end:]),
+    ]
     drafts.levels[level].append(Nested(node, scalars, operands, results))
 
 
-def _unread(node: Node) -> list[bool]:
-    """Tell for each result of a loop whether it owes nothing to what it begins as."""
+def _filled(node: Node) -> set[int]:
+    """Number the carries that a loop replaces row by row, so that it needs no first value."""
     bounds = [int(x.value) for x in node.inputs[:2] if isinstance(x, Literal)]
     if node.primitive is not control.repeat or len(bounds) < 2:
-        return [False] * len(node.outputs)
+        return set()
     body = node.params["body"]
     carries = dict(zip(body.inputs[1:], body.outputs, strict=False))
-    stacks = stacked_rows(body, carries, range(*bounds))
-    return [carry in stacks for carry in carries]
+    return {body.inputs.index(x) - 1 for x in stacked_rows(body, carries, range(*bounds))}
 
 
 def _recurrence(drafts: Drafts, node: Node, results: list[Buffer]) -> Recurrence | None:
@@ -78,10 +83,13 @@ def _in_strips(loop: Node, length: int) -> Node:
     return Node(control.repeat, (*loop.inputs, stop), params | {"stride": length}, loop.outputs)
 
 
-def _place(drafts: Drafts, found: Recurrence, level: int, results: dict[Buffer, bool]) -> None:
+def _place(
+    drafts: Drafts, found: Recurrence, level: int, results: list[Buffer], filled: set[int]
+) -> None:
     draft = drafts.new(level, found.loops)
     for first, result in found.arrays:
-        draft.copies += drafts.start_as(first, result, level, unread=results[result])
+        if results.index(result) not in filled:
+            draft.copies += drafts.start_as(first, result, level)
     draft.run_in_order()
     draft.definitions, draft.operations = found.definitions, found.operations
     draft.stores = found.stores

@@ -84,7 +84,7 @@ def verify(program: Program) -> Program:
                 for store in step.stores:
                     deepest = max(depth(x.scope) for x in store.operands)
                     assert deepest <= depth(store.scope), f"a store out of scope in\n{dump(inner)}"
-            unread = [x for x in step.reads if x.type.size and x not in ready]
+            unread = [x for x in step.reads if x.type.size and x not in ready and not x.blank]
             assert not unread, f"read before it is written in\n{dump(inner)}"
             assert borrowed.isdisjoint(step.writes), f"an input is overwritten in\n{dump(inner)}"
             ready.update(step.writes)

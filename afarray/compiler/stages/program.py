@@ -20,6 +20,7 @@ class Buffer:
     type: ArrayType
     on_host: bool = False  # a scalar argument instead
     donated: bool = False  # an input that may be overwritten
+    blank: bool = False  # a loop is given it unwritten, and fills it
     private: bool = False  # a variable of each point of one kernel instead
 
 

@@ -6,12 +6,15 @@ from functools import partial
 
 from afarray.compiler import cost as limits
 from afarray.compiler.cost import CostModel
-from afarray.compiler.graphs.analysis import computed_from, outermost
+from afarray.compiler.graphs.analysis import computed_from, outermost, readers
 from afarray.compiler.graphs.estimates import Estimates
 from afarray.compiler.graphs.loops.editing import OpenLoop, edit_loops
+from afarray.compiler.graphs.terms import Term
 from afarray.compiler.primitives import is_fusable, is_movement
 from afarray.core.graph import Atom, Graph, Node, Variable, replay, with_outputs
 from afarray.ops import control, linalg, movement
+
+_SHORT_ROW = 64
 
 
 def hoist_invariants(graph: Graph, model: CostModel) -> Graph:
@@ -41,7 +44,34 @@ def _hoist(loop: OpenLoop, model: CostModel) -> dict[Variable, Atom]:
     values = replay(with_outputs(body, hoisted), given, loop.outer.add)
     loop.outside.update(zip(hoisted, values, strict=True))
     loop.inner.nodes = [node for node in body.nodes if node not in chosen]
+    _lay_out_tall_matrices(loop)
     return loop.close()
+
+
+def _lay_out_tall_matrices(loop: OpenLoop) -> None:
+    """Transpose a constant with short rows that only multiplies vectors, so that lanes are full."""
+    users = readers(loop.body)
+
+    def multiplies_vectors(atom: Atom) -> bool:
+        return all(
+            node
+            and (
+                multiplies_vectors(node.output)
+                if node.primitive is movement.transpose
+                else node.primitive is linalg.matmul and 1 in node.output.type.shape
+            )
+            for node in users[atom]
+        )
+
+    for matrix in (x for x in list(loop.outside) if x not in loop.carries and x.type.ndim == 2):
+        rows, columns = matrix.type.shape
+        is_tall = 1 < columns < _SHORT_ROW < rows and matrix.type.nbytes <= limits.SPARE_BYTES
+        if is_tall and users.get(matrix) and multiplies_vectors(matrix):
+            wide = loop.take_in(Term(loop.outer, loop.outside[matrix]).transposed.atom)
+            loop.inner.nodes.insert(
+                0, Node(movement.transpose, (wide,), {"axes": (1, 0)}, (matrix,))
+            )
+            del loop.outside[matrix]
 
 
 def _can_run_early(node: Node) -> bool:
