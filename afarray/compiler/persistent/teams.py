@@ -22,7 +22,8 @@ from afarray.core.cache import lazy
 from afarray.ops import control
 from afarray.ops.elementwise import Elementwise
 
-_MAX_STAGES = 200
+# One long function compiles slowly, and a CPU starts separate kernels almost as quickly.
+_MAX_STAGES, _MAX_CPU_STAGES = 96, 24
 _OWN_ARGUMENTS = 16  # of work areas and of a suspended kernel's state
 _TERMS_PER_THREAD = 8
 _SATURATING = 512  # threads that keep a multiprocessor busy
@@ -145,9 +146,8 @@ class _Chooser:
         leaves = list(_leaves(step))
         stages = {self._load(x): runs for x, runs in leaves if isinstance(x, Kernel)}
         arguments = len(step.reads) + len(step.writes) + _OWN_ARGUMENTS
-        if not 0 < len(stages) == len(leaves) <= _MAX_STAGES:
-            return
-        if arguments > self.target.max_arguments:
+        most = _MAX_STAGES if self.target.is_gpu else _MAX_CPU_STAGES
+        if not 0 < len(stages) == len(leaves) <= most or arguments > self.target.max_arguments:
             return
         slots, loads = Slots(step), list(stages)
         teams = [Team(slots), *_by_problem(slots, loads)]
