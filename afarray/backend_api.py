@@ -5,17 +5,6 @@ are the kernel toolkit, on which the built-in libraries are built. It may change
 library that uses it states `TOOLKIT_VERSION` as a number, and is refused when that differs.
 """
 
-from afarray.backends.shared.control_flow import control_rule
-from afarray.backends.shared.cores import usable_cores
-from afarray.backends.shared.disk_cache import build_failure, cached_build, is_cached
-from afarray.backends.shared.interpreter import interpreter, missing_operation
-from afarray.backends.shared.kernel_device import KernelDevice, render_program
-from afarray.backends.shared.lapack import FACTORISATIONS, is_many_small
-from afarray.backends.shared.linker import link_nest
-from afarray.backends.shared.pool import Block, Pool
-from afarray.backends.shared.queue_device import QueueDevice
-from afarray.backends.shared.sort_key import sort_key_arguments
-from afarray.backends.shared.sources import load_dialect
 from afarray.compiler.cost import SERIAL_SCAN, SUM_BLOCK
 from afarray.compiler.fusion.views import batch_stride
 from afarray.compiler.render.dialect import Helpers
@@ -44,6 +33,17 @@ from afarray.core.types import ArrayType, array_type
 from afarray.ops.elementwise import ELEMENTWISE
 from afarray.ops.indexing import start_range
 from afarray.ops.reductions import identity
+from afarray.toolkit.control_flow import control_rule
+from afarray.toolkit.cores import usable_cores
+from afarray.toolkit.disk_cache import build_failure, cached_build, is_cached
+from afarray.toolkit.interpreter import interpreter, missing_operation
+from afarray.toolkit.kernel_device import KernelDevice, render_program
+from afarray.toolkit.lapack import FACTORISATIONS, is_many_small
+from afarray.toolkit.linker import link_nest
+from afarray.toolkit.pool import Block, Pool
+from afarray.toolkit.queue_device import QueueDevice
+from afarray.toolkit.sort_key import sort_key_arguments
+from afarray.toolkit.sources import load_dialect
 
 __all__ = [
     "CONTRACT_VERSION",

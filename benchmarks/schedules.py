@@ -12,10 +12,10 @@ from unittest.mock import patch
 
 import afarray as af
 from afarray.backend_api import Kernel, RenderedKernel, Target
-from afarray.backends.shared import kernel_device
 from afarray.compiler import pipeline
 from afarray.compiler.render.kernels import render
 from afarray.compiler.schedule.proposals import proposals
+from afarray.toolkit import kernel_device
 from benchmarks.cases import Cases
 from benchmarks.runners import Runner
 from benchmarks.tables import header, number, row

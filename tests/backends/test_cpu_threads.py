@@ -8,7 +8,7 @@ import pytest
 
 import afarray as af
 import afarray.numpy as xp
-from afarray.backends.shared import cores
+from afarray.toolkit import cores
 
 
 def test_no_result_depends_on_the_number_of_threads(monkeypatch):

@@ -11,7 +11,7 @@ from support import assert_same, run_script, sample
 
 import afarray as af
 import afarray.numpy as xp
-from afarray.backends.shared import queue_device
+from afarray.toolkit import queue_device
 
 
 @pytest.fixture(params=["opencl", "cuda"])
@@ -83,7 +83,7 @@ def test_the_queue_does_not_grow_without_bound(opencl, monkeypatch):
 
 
 def test_a_binary_that_the_driver_refuses_is_rebuilt(driver, tmp_path, monkeypatch):
-    from afarray.backends.shared.disk_cache import _digest
+    from afarray.toolkit.disk_cache import _digest
 
     (kernel,) = af.explain(xp.negative, np.ones(3, np.int32)).kernels
     monkeypatch.setenv("AF_CACHE_DIR", str(tmp_path))

@@ -1,12 +1,12 @@
 """Has the compiler's verifiers run after every pass of whatever is compiled."""
 
-from afarray.backends.shared import kernel_device
 from afarray.compiler.graphs import analysis
 from afarray.compiler.pipeline import unobserved
 from afarray.compiler.stages import dump as stages
 from afarray.compiler.statements import verify as statements
 from afarray.compiler.statements.form import Routine
 from afarray.core.graph import Graph
+from afarray.toolkit import kernel_device
 
 _render_program = kernel_device.render_program
 

@@ -9,7 +9,7 @@ import re
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from afarray.backends.shared import kernel_device
+from afarray.toolkit import kernel_device
 
 from .comparison import MODES, define, results_of
 

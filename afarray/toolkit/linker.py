@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from afarray.backends.shared.program_device import ProgramDevice
 from afarray.compiler.persistent.suspend import FINISHED
 from afarray.compiler.render.kernels import Rendered
 from afarray.compiler.stages.program import Buffer, Kernel, Nested, Program
@@ -16,6 +15,7 @@ from afarray.core import out_of_memory
 from afarray.core.contract import Executable
 from afarray.core.script import Script
 from afarray.core.types import ArrayType
+from afarray.toolkit.program_device import ProgramDevice
 
 
 def link(

@@ -8,9 +8,6 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from afarray.backends.shared.cores import usable_cores
-from afarray.backends.shared.linker import link
-from afarray.backends.shared.program_device import ProgramDevice
 from afarray.compiler.log import PassLog
 from afarray.compiler.pipeline import Observer, compile_graph, unobserved
 from afarray.compiler.render.dialect import Dialect
@@ -21,6 +18,9 @@ from afarray.core.contract import Executable
 from afarray.core.explanation import Explanation, KernelReport
 from afarray.core.graph import Graph, Node
 from afarray.core.types import ArrayType
+from afarray.toolkit.cores import usable_cores
+from afarray.toolkit.linker import link
+from afarray.toolkit.program_device import ProgramDevice
 
 
 def render_program(

@@ -13,10 +13,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from afarray.backends.shared.control_flow import host_driver
-from afarray.backends.shared.kernel_device import KernelDevice
-from afarray.backends.shared.linker import link
-from afarray.backends.shared.pool import Block, Pool
 from afarray.compiler.cost import BATCH
 from afarray.compiler.render.dialect import Dialect
 from afarray.compiler.render.kernels import Rendered
@@ -27,6 +23,10 @@ from afarray.core.contract import Executable
 from afarray.core.errors import AfError, ErrorCode, OutOfMemoryError
 from afarray.core.types import ArrayType
 from afarray.ops import control
+from afarray.toolkit.control_flow import host_driver
+from afarray.toolkit.kernel_device import KernelDevice
+from afarray.toolkit.linker import link
+from afarray.toolkit.pool import Block, Pool
 
 _MAX_GROUPS = 2**31 - 1  # CUDA's limit, and so that of NVIDIA's OpenCL
 _RETIRED_KERNELS = 32

@@ -6,12 +6,12 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from afarray.backends.shared.control_flow import control_rule
 from afarray.core.contract import Executable
 from afarray.core.errors import AfError, ErrorCode
 from afarray.core.graph import Graph, replay
 from afarray.core.primitive import Primitive
 from afarray.core.quiet import quiet
+from afarray.toolkit.control_flow import control_rule
 
 
 def missing_operation(name: str) -> AfError:
