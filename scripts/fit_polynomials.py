@@ -9,7 +9,7 @@ from typing import Any
 
 import mpmath as mp
 
-BACKENDS = Path(__file__).parent.parent / "afarray/backends"
+PACKAGE = Path(__file__).parent.parent / "afarray"
 PRECISIONS = {"f32": 24, "f64": 53}
 
 mp.mp.dps = 80
@@ -131,7 +131,7 @@ def shared_sections(type_: str) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    for folder, sections in (("cpu", cpu_sections), ("shared/helpers", shared_sections)):
+    for folder, sections in (("backends/cpu", cpu_sections), ("toolkit/helpers", shared_sections)):
         texts = [text for type_ in PRECISIONS for text in sections(type_)]
         whole = "\n\n".join(["/* Written by scripts/fit_polynomials.py. */", *texts])
-        (BACKENDS / folder / "polynomials.h").write_text(whole + "\n", encoding="utf-8")
+        (PACKAGE / folder / "polynomials.h").write_text(whole + "\n", encoding="utf-8")

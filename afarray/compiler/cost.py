@@ -139,8 +139,8 @@ class CostModel:
 
     def launch_budget(self, groups: int, threads: int) -> int:
         """Return the work that a thread may do in one launch, well within a GPU's watchdog."""
-        at_once = self.target.units * (1 if self.target.emulated else self.target.lanes)
-        return _LAUNCH_WORK // -(-groups * threads // int(at_once / self.prices.addition))
+        at_once = int(self.target.units * self.target.lanes / self.prices.addition)
+        return _LAUNCH_WORK // -(-groups * threads // at_once)
 
     def strip(self, points: int, extent: int, work: int) -> int:
         """Return how many iterations of a loop inside a kernel one launch may take."""

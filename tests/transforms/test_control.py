@@ -181,7 +181,8 @@ def test_a_stencil_in_three_dimensions_copies_only_before_its_loop(backend):
         u[inside] = smoothed(u)
         u[0] = 1
     assert_same(ours, u, ulps=2, scale=1)
-    assert len(report.copies) == 2 and len(report.kernels) <= 4
+    whole = "a whole repeat" in report.kernels[-1].summary
+    assert len(report.copies) <= 2 and len(report.kernels) <= (3 if whole else 4)
 
 
 def test_an_rnn_and_its_gradient(backend):

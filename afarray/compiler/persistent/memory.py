@@ -51,6 +51,9 @@ class WorkAreas(dict[DType, Buffer]):
         area.type = array_type((first + size * groups,), dtype)
         return Element(area, PROBLEM * (size * (groups > 1)) + first)
 
+    def index_dtype(self, routine: Routine) -> DType:
+        return INT64 if any(x.type.size >= 2**30 for x in self.values()) else routine.index_dtype
+
 
 def copied(to: Element, source: Element, size: int, threads: int, groups: int = 1) -> Statement:
     """Have all the threads of so many groups copy a run of elements."""
@@ -131,10 +134,8 @@ def place_slots(
         return Element(starts[x.memory].memory, starts[x.memory].address + within)
 
     body = with_values(rewritten(routine.body, _swapper(starts)), starts, relocated)
-    wide = any(area.type.size >= 2**30 for area in areas.values())
-    index_dtype = INT64 if wide else routine.index_dtype
     body = [body[0], *before, *body[1:], *after]
-    return replace(routine, body=body, local=local, index_dtype=index_dtype), results
+    return replace(routine, body=body, local=local, index_dtype=areas.index_dtype(routine)), results
 
 
 def _swapper(starts: dict[Any, Element]) -> Callable[[Statement], list[Statement] | None]:

@@ -105,10 +105,7 @@ def allow_stops(
         If(at[0] < FINISHED, saves),
         If((at[0] < 0) & (THREAD < 1), [Store(place, at[0])]),
     ]
-    wide = any(area.type.size >= 2**30 for area in areas.values())
-    return replace(
-        routine, body=body, index_dtype=INT64 if wide else routine.index_dtype
-    ), suspension
+    return replace(routine, body=body, index_dtype=areas.index_dtype(routine)), suspension
 
 
 def _is_plain(statement: Statement) -> bool:

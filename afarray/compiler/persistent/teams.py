@@ -218,14 +218,13 @@ def _by_problem(slots: Slots, loads: list[_Load]) -> Iterator[Team]:
     pieces = (x.split < len(x.loops) and x.stores[0].collides for x in spread)
     if min(strides.values()) < 1 or not shared.isdisjoint(rings) or any(pieces):
         return
-    for load in loads:
-        for buffer, address in load.accesses:
-            if slots[buffer] in strides:
-                owner = indices.modulo(indices.divide(address, strides[slots[buffer]]), count)
-                if load.kernel not in spread or owner is not indices.linear(
-                    [(load.kernel.loops[0], 1)]
-                ):
-                    return
-        if load.kernel not in spread and any(store.collides for store in load.kernel.stores):
-            return
-    yield Team(slots, count, 0, frozenset(spread), shared, leading)
+
+    def keeps_to_its_problem(load: _Load) -> bool:
+        touched = [(x, strides[slots[y]]) for y, x in load.accesses if slots[y] in strides]
+        if load.kernel not in spread:  # every group repeats it, and must get the same
+            return not touched and not any(store.collides for store in load.kernel.stores)
+        problem = indices.linear([(load.kernel.loops[0], 1)])
+        return all(indices.modulo(indices.divide(*pair), count) is problem for pair in touched)
+
+    if all(map(keeps_to_its_problem, loads)):
+        yield Team(slots, count, 0, frozenset(spread), shared, leading)
