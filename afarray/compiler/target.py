@@ -21,7 +21,7 @@ class Target:
     largest_group: int = 1  # of a persistent kernel
     cooperative: bool = False  # a launch can have a group resident on every unit at once
     replays: bool = False  # launches and library calls can be recorded, and started as one
-    registers: int = 128  # 4-byte values that a lane keeps at hand
+    registers: int = 256  # 4-byte values that a lane keeps at hand
     local_bytes: int = 2**17  # of fast memory that a group has to itself
     cache_bytes: int = 2**21  # of the largest cache that is still fast
     max_arguments: int = 1000

@@ -198,7 +198,7 @@ def test_a_full_disk_costs_only_time(tmp_path):
     script = f"""
         import resource
         from afarray.backend_api import cached_build
-        for size in (0, 1000, 12_000):  # too little for a folder, a source and a binary
+        for size in (0, 1000, 6000):  # too little for a folder, a source and a binary
             resource.setrlimit(resource.RLIMIT_FSIZE, (size, -1))
             assert cached_build("", "", lambda source: bytes(20_000)) == bytes(20_000)
             {SUM}

@@ -37,6 +37,8 @@ _IDLE_PASSES = """
     code-hoisting crossjumping gcse gcse-after-reload ipa-icf loop-interchange predictive-commoning
     rerun-cse-after-loop schedule-insns2 split-paths tree-loop-distribution tree-tail-merge
 """
+# Constants then lie beside the code. A masked read of one is slow while its page is not yet mapped.
+_GCC_FLAGS += ["-Wl,-z,noseparate-code"] * (sys.platform == "linux")
 _GCC_FLAGS += [f"-fno-{name}" for name in _IDLE_PASSES.split()]
 _ROOM_TO_BUILD = 2**22
 

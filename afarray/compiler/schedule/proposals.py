@@ -98,7 +98,9 @@ def _for_vectors(profile: Profile, target: Target) -> Iterator[Schedule]:
             overlaps = bool(profile.loops) and not profile.in_place and width <= _VECTOR_WIDTHS[-1]
             yield Schedule((Side((along,), width), *second), overlaps=overlaps, serial=serial)
     if profile.rows and not _scans(profile):
-        yield from (Schedule(row_lanes=width) for width in _VECTOR_WIDTHS)
+        # gcc unrolls a loop over a single vector, and then may leave it scalar.
+        is_long = max(row.extent for row in profile.rows) >= _VECTOR_WIDTHS[1]
+        yield from (Schedule(row_lanes=width) for width in _VECTOR_WIDTHS[is_long:])
     if profile.loops or not crossings:
         yield Schedule(serial=serial)
 
