@@ -5,14 +5,14 @@ from __future__ import annotations
 import dataclasses
 import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from afarray.compiler.log import PassLog
 from afarray.compiler.pipeline import Observer, compile_graph, unobserved
 from afarray.compiler.render.dialect import Dialect
 from afarray.compiler.render.kernels import Rendered, render_kernels
-from afarray.compiler.stages.program import Buffer, LibraryCall, Program
+from afarray.compiler.stages.program import Buffer, LibraryCall, Nested, Program
 from afarray.compiler.target import Target
 from afarray.core.contract import Executable
 from afarray.core.explanation import Explanation, KernelReport
@@ -69,9 +69,7 @@ class KernelDevice(ProgramDevice):
             library_calls=tuple(map(_describe, calls)),
             copies=tuple(copy for inner in programs for copy in inner.copies),
             host_work=tuple(_describe(node) for node in calls if self.runs_on_host(node)),
-            buffers=_types(
-                [*program.temporaries(), *(b for x in programs[1:] for b in x.written())]
-            ),
+            buffers=_types([*program.temporaries(), *_inner_buffers(program, kernels)]),
             refusals=tuple(reason for inner in programs for reason in inner.refusals),
             dumps=str(log),
         )
@@ -106,6 +104,15 @@ class KernelDevice(ProgramDevice):
                     builder.join()
         finally:
             jobs.clear()  # so that Ctrl-C starts no further build
+
+
+def _inner_buffers(program: Program, kernels: Rendered) -> Iterator[Buffer]:
+    """Yield what a program's loops and branches take: work areas, or their programs' buffers."""
+    for step in (step for step in program.steps if isinstance(step, Nested)):
+        if step in kernels:
+            yield from (x for x in kernels[step].buffers if x not in (*step.reads, *step.writes))
+        for inner in () if step in kernels else step.programs:
+            yield from (*inner.written(), *_inner_buffers(inner, kernels))
 
 
 def _types(buffers: Sequence[Buffer]) -> tuple[ArrayType, ...]:
