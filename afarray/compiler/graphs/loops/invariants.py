@@ -25,7 +25,7 @@ def _hoist(loop: OpenLoop, model: CostModel) -> dict[Variable, Atom]:
     body, constants = loop.body, loop.constants
     steady = computed_from(body, constants, _can_run_early)
     estimates = Estimates(model, body.nodes)
-    room = max([limits.SPARE_BYTES, *(x.type.nbytes for x in body.inputs)])
+    affordable = max([limits.SPARE_BYTES, *(x.type.nbytes for x in body.inputs)])
     factors = {node.inputs[1] for node in body.nodes if node.primitive is linalg.matmul}
 
     def is_worth_storing(node: Node) -> bool:
@@ -36,7 +36,7 @@ def _hoist(loop: OpenLoop, model: CostModel) -> dict[Variable, Atom]:
             # A generated product reads its second factor along the rows.
             return limits.SMALL_PRODUCT_RESULT < result.size <= model.prices.call_work // 4
         costly = estimate.reduced or (estimate.cost > limits.CHEAP_COST and result.size > 1)
-        return costly and not is_movement(node) and result.nbytes <= room
+        return costly and not is_movement(node) and result.nbytes <= affordable
 
     chosen = outermost(body, lambda node: node.outputs[0] in steady and is_worth_storing(node))
     hoisted = [variable for node in chosen for variable in node.outputs]

@@ -45,7 +45,7 @@ class Stacks:
         self.loop, self.body, self.count = loop, loop.body, len(iterations)
         self.first, self.row = iterations.start, row_index(self.body, iterations)
         kept = sum(x.type.nbytes for x in loop.outside if x.type.shape[:1] == (self.count,))
-        self._room = max(limits.SPARE_BYTES, 2 * kept)  # for what is stacked besides
+        self._spare_bytes = max(limits.SPARE_BYTES, 2 * kept)  # for what is stacked besides
         self.steady = computed_from(self.body, loop.constants, _is_plain)
         self.free = computed_from(self.body, {*self.steady, self.row}, self.can_stack)
         self._constants = loop.constants
@@ -55,15 +55,15 @@ class Stacks:
     def reserve(self, atoms: Collection[Atom]) -> bool:
         """Take the memory for some stacks, if there is enough."""
         wanted = self.count * sum(atom.type.nbytes for atom in atoms)
-        enough = wanted <= self._room
-        self._room -= wanted * enough
+        enough = wanted <= self._spare_bytes
+        self._spare_bytes -= wanted * enough
         return enough
 
     def can_stack(self, node: Node) -> bool:
         kind, varies = node.primitive, [not self._is_steady(x) for x in node.inputs]
         if not (_is_plain(node) or kind in (linalg.matmul, movement.concat)):
             return False
-        if not is_movement(node) and self.count * node.output.type.nbytes > self._room:
+        if not is_movement(node) and self.count * node.output.type.nbytes > self._spare_bytes:
             return False
         if kind is indexing.slice_ and any(varies[1:]):
             return node.params["shape"][0] == 1 and not any((varies[0], *varies[2:]))
