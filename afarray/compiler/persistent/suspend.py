@@ -63,15 +63,14 @@ def allow_stops(
 
     def guarded(block: Sequence[Statement]) -> Iterator[Statement]:
         for plain, run in itertools.groupby(block, _is_plain):
-            for x in [If(running, list(run))] if plain else run:
+            if plain:
+                yield If(running, list(run))
+                continue
+            for x in run:
                 if isinstance(x, While):
                     yield from resumable(x)
                 else:
-                    yield (
-                        x._replace(body=list(guarded(x.body)))
-                        if isinstance(x, If) and not plain
-                        else x
-                    )
+                    yield x._replace(body=[*guarded(x.body)]) if isinstance(x, If) else x
 
     def resumable(loop: While) -> Iterator[Statement]:
         number, spent = next(numbers), min(_own_work(loop), budget + 1)
