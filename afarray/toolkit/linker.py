@@ -15,7 +15,10 @@ from afarray.core import out_of_memory
 from afarray.core.contract import Executable
 from afarray.core.script import Script
 from afarray.core.types import ArrayType
+from afarray.ops import control
 from afarray.toolkit.program_device import ProgramDevice
+
+_LONG_WORK = 2**24
 
 
 def link(
@@ -103,6 +106,9 @@ def link_nest(device: ProgramDevice, step: Nested, kernels: Rendered) -> Executa
     kernel, given = kernels[step], [*step.scalars, *step.operands]
     launch, script = device.launcher(device.load(kernel.source), kernel), Script(len(given))
     names = dict(zip(given, script.parameters, strict=True))
+    if kernel.work > _LONG_WORK and step.node.primitive is not control.cond:
+        constants = (x for x in step.operands[len(step.writes) :] if x.type.ndim > 1)
+        names |= {buffer: device.reread(script, names[buffer]) for buffer in constants}
     if kernel.suspension:
         resumes, places = map(kernel.buffers.index, kernel.suspension)
         names[kernel.suspension.resumes] = script.constant(np.False_)

@@ -46,6 +46,10 @@ class ProgramDevice(BackendDevice):
         """Add to `script` whatever makes an input dense."""
         return buffer
 
+    def reread(self, script: Script, buffer: str) -> str:
+        """Add to `script` whatever speeds up a constant that a long loop will read many times."""
+        return buffer
+
     def reshaped(self, script: Script, buffer: str, type: ArrayType) -> str:
         """Add to `script` whatever gives a result another shape."""
         return buffer

@@ -163,6 +163,9 @@ class CpuDevice(KernelDevice):
             return script.call(np.ascontiguousarray, buffer)
         return script.call(np.asarray, buffer)
 
+    def reread(self, script: Script, buffer: str) -> str:
+        return script.call(self._memory.aligned, buffer)
+
     def reshaped(self, script: Script, buffer: str, type: ArrayType) -> str:
         return script.call(_with_shape, buffer, script.constant(type.shape))
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from afarray.backend_api import ArrayType, Block, Pool, array_type, out_of_memory
 
-_POOLED_FROM = 2**15
+_POOLED_FROM = 2**17
+_ALIGNED_FROM = 2**12
 _IDLE_LIMIT = 2**31
 _ALIGNMENT = 64
 
@@ -65,6 +66,15 @@ class HostMemory:
             return host.copy()
         result = self.allocator(array_type(host.shape, host.dtype))()
         np.copyto(result, host)
+        return result
+
+    def aligned(self, buffer: np.ndarray) -> np.ndarray:
+        """Return a copy of an array too small to be pooled, in which no vector spans two lines."""
+        if not _ALIGNED_FROM <= buffer.nbytes < _POOLED_FROM:
+            return buffer
+        memory, address = _obtain(buffer.nbytes)
+        result = np.ndarray(buffer.shape, buffer.dtype, memory, address - memory.ctypes.data)
+        np.copyto(result, buffer)
         return result
 
     def is_whole(self, buffer: Any) -> bool:
