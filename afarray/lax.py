@@ -11,6 +11,7 @@ from afarray import tree
 from afarray.core.array import Array, ArrayLike
 from afarray.numpy.arguments import as_axis, as_shape
 from afarray.numpy.indexing.bounds import from_start
+from afarray.numpy.ordering.selection import top_k
 from afarray.ops import indexing
 from afarray.runtime.bind import apply, convert
 from afarray.runtime.eager import staged
@@ -141,17 +142,6 @@ def dynamic_update_index_in_dim(
     if xp.ndim(update) < xp.ndim(operand):
         update = xp.expand_dims(xp.asarray(update, xp.result_type(operand, update)), axis)
     return dynamic_update_slice_in_dim(operand, update, index, axis)
-
-
-@staged("operand")
-def top_k(operand: ArrayLike, k: int, *, axis: int = -1) -> tuple[Array, Array]:
-    """Return the `k` largest elements along an axis, and their positions. Ties go to the first."""
-    axis = as_axis(axis, operand.ndim)
-    if not 0 <= k <= operand.shape[axis]:
-        raise ValueError(f"top_k cannot take {k} of {operand.shape[axis]} elements")
-    order = xp.argsort(operand, axis=axis, descending=True)[(*[slice(None)] * axis, slice(k))]
-    positions = order.astype(xp.int32) if operand.shape[axis] <= 2**31 else order
-    return xp.take_along_axis(operand, order, axis, mode="clip"), positions
 
 
 def associative_scan(
