@@ -1,6 +1,7 @@
 """NumPy-style arrays that run as fused kernels on CUDA, OpenCL and the CPU."""
 
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from afarray import numpy, tree, tree_util
@@ -55,14 +56,20 @@ from afarray.numpy import methods as _methods  # noqa: F401
 from afarray.numpy import operators as _operators  # noqa: F401
 
 if TYPE_CHECKING:
-    from afarray import lax, nn, random, scipy
+    from afarray import lax, mutable, nn, random, scipy
 else:
 
     def __getattr__(name: str) -> object:
         """Import these namespaces on first use, which keeps `import afarray` short."""
-        if name in ("lax", "nn", "random", "scipy"):
+        if name in ("lax", "mutable", "nn", "random", "scipy"):
             return importlib.import_module(f"afarray.{name}")
         raise AttributeError(f"module 'afarray' has no attribute {name!r}")
+
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext afarray`: from now on, `import numpy` in a cell gives `afarray.mutable`."""
+    scripts = importlib.import_module("afarray.mutable.scripts")
+    scripts.redirect_numpy(scripts.OwnCode(Path.cwd()))
 
 
 __all__ = [
@@ -106,6 +113,7 @@ __all__ = [
     "jvp",
     "lax",
     "memory_info",
+    "mutable",
     "nn",
     "numpy",
     "randn",

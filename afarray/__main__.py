@@ -1,12 +1,14 @@
-"""The command line: `python -m afarray info` and `python -m afarray demo`."""
+"""The command line: `python -m afarray info`, `demo` and `run`."""
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import sys
 from pathlib import Path
 
 from afarray.core.errors import AfError
+from afarray.mutable import profile, scripts
 from afarray.tools import demo
 from afarray.tools.report import info
 
@@ -17,6 +19,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def existing(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"there is no file {text!r}")
+    return Path(text)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m afarray")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -25,7 +33,17 @@ def main() -> int:
     shown.add_argument("file", nargs="?", type=Path, help="a .npy file with a point in each row")
     shown.add_argument("--clusters", type=positive, default=10, help="default: %(default)s")
     shown.add_argument("--steps", type=positive, default=10, help="default: %(default)s")
+    script = commands.add_parser("run", help="run a script, whose NumPy is afarray.mutable")
+    script.add_argument("--profile", action="store_true", help="report on its lines afterwards")
+    script.add_argument("script", type=existing)
+    script.add_argument("arguments", nargs=argparse.REMAINDER, help="the script's own")
     options = parser.parse_args()
+    if options.command == "run":
+        own = scripts.OwnCode(options.script.resolve().parent)
+        scripts.redirect_numpy(own)
+        with profile.profiling(own) if options.profile else contextlib.nullcontext():
+            scripts.run(options.script, options.arguments)
+        return 0
     try:
         if options.command == "info":
             print(info())

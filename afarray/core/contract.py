@@ -67,6 +67,10 @@ class BackendDevice(ABC):
     def upload(self, host: np.ndarray) -> Any:
         """Return a buffer holding a copy of `host`, which is native-endian and may be strided."""
 
+    def adopt(self, host: np.ndarray) -> Any:
+        """As `upload`, for a dense array that nothing else will use, so it need not be copied."""
+        return self.upload(host)
+
     @abstractmethod
     def download(self, buffer: Any, type: ArrayType) -> np.ndarray:
         """Wait for a buffer and return its values. The caller will not write to them."""

@@ -26,7 +26,7 @@ _CONVERSIONS = (np.asanyarray, np.ascontiguousarray, np.asfortranarray)
 # These read nothing but `shape` and `dtype`.
 _DESCRIPTIONS = (np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj, np.common_type)
 # These write to their first argument.
-_WRITERS = (np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask)
+WRITERS = (np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask)
 # These are the host's work in any case.
 _SAVERS = (np.save, np.savetxt, np.savez, np.savez_compressed)
 _LAYOUT_HINTS = ("order", "subok")
@@ -51,12 +51,12 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: A
     if ours is None or method == "at" or _needs_numpy(operands, outputs):
         return _on_host(theirs, inputs, options)
     try:
-        return _on_device(ufunc, method, ours, inputs, options)
+        return ufunc_on_device(ufunc, method, ours, inputs, options)
     except NotNumeric:
         return _on_host(theirs, inputs, options)
 
 
-def _on_device(
+def ufunc_on_device(
     ufunc: np.ufunc, method: str, ours: Any, inputs: tuple[Any, ...], options: Any
 ) -> Any:
     outputs = options.get("out", ())
@@ -69,7 +69,7 @@ def _on_device(
     if not outputs and mask is True:
         return result
     pairs = zip(result if ufunc.nout > 1 else [result], outputs or [None] * ufunc.nout, strict=True)
-    results = tuple(_store(value, out, mask, casting) for value, out in pairs)
+    results = tuple(store(value, out, mask, casting) for value, out in pairs)
     return results if ufunc.nout > 1 else results[0]
 
 
@@ -82,22 +82,22 @@ def call_function(
     theirs = functools.partial(_without_dispatch, function)
     if function in _DESCRIPTIONS:
         return theirs(*args, **kwargs)
-    counterpart = _counterpart(function)
+    counterpart = find_counterpart(function)
     if counterpart is None:
         return _on_host(theirs, args, kwargs)
     positional, named = counterpart.translate(args, kwargs)
     out = named.pop("out", None)
-    target = (positional or list(named.values()))[0] if function in _WRITERS else out
+    target = (positional or list(named.values()))[0] if function in WRITERS else out
     if _needs_numpy((*args, *kwargs.values()), [target]):
         return _on_host(theirs, args, kwargs)
-    if function in _WRITERS:
+    if function in WRITERS:
         target[...] = counterpart.function(*positional, **named, inplace=False)
         return None
     try:
         result = counterpart.function(*positional, **named)
     except NotNumeric:
         return _on_host(theirs, args, kwargs)
-    return _store(result, out, True, "same_kind")
+    return store(result, out, True, "same_kind")
 
 
 class _Counterpart(NamedTuple):
@@ -123,7 +123,7 @@ class _Counterpart(NamedTuple):
 
 
 @functools.cache
-def _counterpart(function: Any) -> _Counterpart | None:
+def find_counterpart(function: Any) -> _Counterpart | None:
     namespace: Any = _NAMESPACES.get(function.__module__)
     name = "asarray" if function in _CONVERSIONS else function.__name__
     if namespace is None or name not in namespace.__all__ or function in _SAVERS:
@@ -210,11 +210,13 @@ def _dtype_or_weak(value: Any) -> Any:
     return PYTHON_TYPES[dtype.kind] if weak and dtype.kind != "b" else dtype
 
 
-def _store(result: Any, out: Array | None, mask: Any, casting: Any) -> Any:
+def store(result: Any, out: Array | None, mask: Any, casting: Any) -> Any:
     """Honour `out=` and `where=`. Assigning to an Array needs `item_assignment`."""
     if out is None:
         return result if mask is True else xp.where(mask, result, xp.zeros((), result.dtype))
     if not np.can_cast(result.dtype, out.dtype, casting):
         raise TypeError(f"cannot cast {result.dtype} to out's {out.dtype} with rule {casting!r}")
+    if np.broadcast_shapes(result.shape, out.shape) != out.shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {result.shape}")
     out[...] = result if mask is True else xp.where(mask, result.astype(out.dtype), out)
     return out

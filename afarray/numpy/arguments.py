@@ -78,7 +78,9 @@ def check_order(order: str | None) -> None:
 
 def refuse_out(out: object) -> None:
     if out is not None:
-        raise TypeError("out= is not supported, because arrays are immutable; use the result")
+        raise TypeError(
+            "out= is not supported, as arrays are immutable; use the result, or afarray.mutable"
+        )
 
 
 def refuse_in_place(inplace: bool, name: str) -> None:

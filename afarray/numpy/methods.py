@@ -4,17 +4,23 @@
 
 from __future__ import annotations
 
+import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
+from afarray.core.location import is_discarded
 from afarray.core.methods import attached_to
 from afarray.numpy import indexing, inspection
 from afarray.numpy.arguments import Axes, DTypeLike, check_order
 from afarray.numpy.manipulation import reinterpreting
+from afarray.numpy.origins import taken_from
 from afarray.runtime.eager import unary
 from afarray.runtime.transfer import put
 
@@ -91,7 +97,7 @@ class NumpyMethods:
 
     @property
     def T(self) -> Array:
-        return _transposed(self)
+        return taken_from(self, _transposed(self), np.transpose)
 
     @property
     def mT(self) -> Array:
@@ -138,7 +144,7 @@ class NumpyMethods:
         return xp.compress(condition, self, axis, **options)
 
     def flatten(self, order: str = "C") -> Array:
-        return xp.ravel(self, order)
+        return xp.reshape(self, -1, order, copy=True)
 
     @_namesake
     def all(
@@ -299,7 +305,6 @@ class NumpyMethods:
         self, v: ArrayLike, side: str = "left", sorter: ArrayLike = None, *, method: str = "scan"
     ) -> Array: ...
 
-    @_namesake
     def sort(
         self,
         axis: int | None = -1,
@@ -308,7 +313,12 @@ class NumpyMethods:
         *,
         stable: bool | None = True,
         descending: bool = False,
-    ) -> Array: ...
+    ) -> Array:
+        """Return a sorted copy. Unlike NumPy's method, it leaves the array as it is."""
+        if is_discarded(sys._getframe(1)):
+            message = "x.sort() changes nothing: write `x = x.sort()`, or use afarray.mutable"
+            warnings.warn(message, stacklevel=2)
+        return xp.sort(self, axis, kind, order, stable=stable, descending=descending)
 
     @_namesake
     def squeeze(self, axis: Axes = None) -> Array: ...

@@ -13,6 +13,7 @@ import numpy as np
 import afarray.numpy as xp
 from afarray.core.array import Array
 from afarray.core.methods import attached_to
+from afarray.core.trace import is_traced
 from afarray.runtime.eager import binary
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -20,9 +21,19 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 _KNOWN = (Array, float, int, np.ndarray, np.generic, complex, list, tuple)
 
 
-def _inlined(name: str) -> Callable[[Method], Method]:
+def _is_known(x: Array, other: Any) -> bool:
+    return isinstance(other, _KNOWN)
+
+
+def _is_factor(x: Array, other: Any) -> bool:
+    """`[0] * count` is left to the list, as it is by NumPy's scalars."""
+    is_count = isinstance(other, list | tuple) and not x.ndim and x.dtype.kind in "iu"
+    return isinstance(other, _KNOWN) and not (is_count and not is_traced(x))
+
+
+def _inlined(name: str, accepts: Any = _is_known) -> Callable[[Method], Method]:
     """Define an operator as the `binary` function of that name is, which spares it a call."""
-    operator = binary(getattr(xp, name).__wrapped__, _KNOWN)
+    operator = binary(getattr(xp, name).__wrapped__, accepts)
     return lambda declaration: cast(Any, functools.update_wrapper(operator, declaration))
 
 
@@ -44,11 +55,11 @@ class Operators:
     def __rsub__(self, other: Any) -> Array:
         return xp.subtract(other, self) if isinstance(other, _KNOWN) else NotImplemented
 
-    @_inlined("multiply")
+    @_inlined("multiply", _is_factor)
     def __mul__(self, other: Any) -> Array: ...
 
-    def __rmul__(self, other: Any) -> Array:
-        return xp.multiply(other, self) if isinstance(other, _KNOWN) else NotImplemented
+    def __rmul__(self: Any, other: Any) -> Array:
+        return xp.multiply(other, self) if _is_factor(self, other) else NotImplemented
 
     @_inlined("divide")
     def __truediv__(self, other: Any) -> Array: ...

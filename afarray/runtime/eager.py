@@ -145,8 +145,8 @@ def unary(body: Function) -> Function:
     return cast(Function, call)
 
 
-def binary(body: Function, known: Any = object) -> Function:
-    """As `unary`, for `x1` and `x2`. An `x2` of no `known` type gives NotImplemented."""
+def binary(body: Function, accepts: Callable[[Any, Any], bool] | None = None) -> Function:
+    """As `unary`, for `x1` and `x2`. An operator gives NotImplemented unless it `accepts` them."""
     key = (body,)
 
     @functools.wraps(body)
@@ -164,6 +164,6 @@ def binary(body: Function, known: Any = object) -> Function:
                 return plan.run(x1, x2)
         if tracing.trace is None and (result := run_cached(key, (x1, x2))) is not MISS:
             return result
-        return _run_any(key, (x1, x2)) if isinstance(x2, known) else NotImplemented
+        return _run_any(key, (x1, x2)) if not accepts or accepts(x1, x2) else NotImplemented
 
     return cast(Function, call)

@@ -18,6 +18,7 @@ from afarray.core.state import Donated, State, Status
 from afarray.core.storage import Held, unshared
 from afarray.core.trace import Tracer
 from afarray.core.types import ArrayType, array_type
+from afarray.core.writable import Writable
 from afarray.dispatch.active import active_device, check_owner, current_device
 
 _DTYPE_CLASS = type(np.dtype)
@@ -117,6 +118,8 @@ def as_operand(value: Any) -> Array:
         return value
     if type(value) in PYTHON_DTYPES:
         return Array._make(weak_type(type(value), current_device()), Constant(value))
+    if isinstance(value, Writable):
+        return value._value()
     if (inner := first_array(value)) is not None:
         return inner.__array_namespace__().asarray(value)
     # A trace outlives this call, so it must not see later changes to the caller's array.
@@ -125,7 +128,10 @@ def as_operand(value: Any) -> Array:
 
 def first_array(value: Any) -> Array | None:
     """Find an Array in nested lists and tuples, which NumPy would download."""
-    if isinstance(value, list | tuple) and {Array, list, tuple} & set(map(type, value)):
+    if isinstance(value, Writable):
+        return value._value()
+    kinds = set(map(type, value)) if isinstance(value, list | tuple) else ()
+    if any(issubclass(kind, Array | Writable | list | tuple) for kind in kinds):
         for item in value:
             if (found := item if type(item) is Array else first_array(item)) is not None:
                 return found

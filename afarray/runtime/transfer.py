@@ -18,6 +18,7 @@ from afarray.core.pytree import flatten, map_leaves
 from afarray.core.storage import unshared
 from afarray.core.trace import check_alive, is_traced
 from afarray.core.types import ArrayType, array_type
+from afarray.core.writable import Writable
 from afarray.dispatch.active import BackendLike, active_device, as_device, use_backend
 from afarray.runtime.deferred import backlog, settle
 from afarray.runtime.operands import as_operand, from_host, host_array
@@ -27,6 +28,9 @@ Tree = TypeVar("Tree")
 
 def put(value: Any, target: BackendLike | None) -> Array:
     """`device_put` for one array."""
+    if isinstance(value, Writable):
+        with use_backend(value.device):
+            value = value._value()
     if is_traced(value):
         check_alive(value)
         if target is not None and as_device(target) is not value.device:
@@ -69,13 +73,13 @@ def device_get(x: Any) -> Any:
     """Copy the arrays of a pytree to NumPy, leaving its other leaves as they are."""
     settle(flatten(x)[0])
     return map_leaves(
-        lambda leaf: with_retry(np.array, leaf) if isinstance(leaf, Array) else leaf, x
+        lambda leaf: with_retry(np.array, leaf) if isinstance(leaf, Array | Writable) else leaf, x
     )
 
 
 def block_until_ready(x: Tree) -> Tree:
     """Wait until every array of a pytree has been computed, and return the pytree."""
-    leaves = flatten(x)[0]
+    leaves = [leaf._held() if isinstance(leaf, Writable) else leaf for leaf in flatten(x)[0]]
     settle(leaves)
     for device in {leaf.device for leaf in leaves if type(leaf) is Array and leaf._is_placed}:
         device._driver.synchronize()
@@ -91,9 +95,9 @@ def sync() -> None:
 
 def get_backend_id(x: Array) -> Backend:
     """Return the kind of backend that made an array."""
-    if not isinstance(x, Array):
+    if not isinstance(x, Array | Writable):
         raise TypeError(f"get_backend_id takes an afarray Array, not a {type(x).__name__}")
-    return x.backend
+    return x.device.backend
 
 
 def is_foreign_cuda_array(value: Any) -> bool:

@@ -26,6 +26,7 @@ from afarray.transforms.jvp import jvp_flat, linearize_flat
 from afarray.transforms.portable import repeatable
 from afarray.transforms.transpose import backward_pass
 from afarray.transforms.vmap import vmap
+from afarray.transforms.writable import like_writables
 
 Parameters = ParamSpec("Parameters")
 ArgumentNumbers = int | Sequence[int]
@@ -97,11 +98,14 @@ def _with_respect_to(
     if len(set(numbers)) < len(numbers):
         raise ValueError(f"argnums={argnums} names an argument twice")
 
+    point = tuple(args[number] for number in numbers) if many else args[numbers[0]]
+
     def of_chosen(chosen: Any) -> Any:
+        chosen = like_writables(point, chosen)
         replaced = dict(zip(numbers, chosen if many else [chosen], strict=True))
         return fun(*(replaced.get(number, x) for number, x in enumerate(args)), **kwargs)
 
-    return of_chosen, tuple(args[number] for number in numbers) if many else args[numbers[0]]
+    return of_chosen, point
 
 
 def _check_kinds(tree: Any, kinds: str, name: str, side: str) -> None:

@@ -26,6 +26,7 @@ from afarray.runtime.operands import Donation, as_operand, freeze, inspect_opera
 from afarray.runtime.plan import Plan, lower
 from afarray.runtime.staging import Staged, stage
 from afarray.transforms.portable import Function, Wrapper
+from afarray.transforms.writable import apply_writes, returning_writes, writable_places
 
 _SIGNATURES_PER_FUNCTION = 256
 _PLAIN = ()  # the key of a call whose arguments are all leaves, passed by position
@@ -80,13 +81,24 @@ class Jitted(Wrapper):
         self._graphs: BoundedCache[Staged] = BoundedCache(_SIGNATURES_PER_FUNCTION)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if tracing.trace is not None:
-            return self._call_traced(self._split(args, kwargs))
-        if self._donated:
-            return self._call_donating(args, kwargs)
-        if not kwargs and (result := run_cached(_PLAIN, args, self._plans)) is not MISS:
-            return result
+        if tracing.trace is None and not (kwargs or self._donated):
+            if (result := run_cached(_PLAIN, args, self._plans)) is not MISS:
+                return result
         split = self._split(args, kwargs)
+        if places := writable_places(split.leaves):
+            pure = split._replace(
+                leaves=[as_operand(x) if n in places else x for n, x in enumerate(split.leaves)],
+                key=(*split.key, places),
+                function=returning_writes(split.function, split.leaves),
+            )
+            return apply_writes(split.leaves, *self._call(pure))
+        if self._donated and tracing.trace is None:
+            return self._call_donating(args, kwargs)
+        return self._call(split)
+
+    def _call(self, split: _Call) -> Any:
+        if tracing.trace is not None:
+            return self._call_traced(split)
         if (result := run_cached(split.key, split.leaves, self._plans)) is not MISS:
             return result
         return self._callee(split).run(split.leaves)

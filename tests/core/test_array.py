@@ -143,3 +143,18 @@ def test_a_cached_call_does_not_excuse_an_equal_but_wrong_argument():
     assert x.sum(axis=1).shape == (2,)
     with pytest.raises(TypeError):
         x.sum(axis=1.0)
+
+
+def test_a_sort_that_is_thrown_away_warns():
+    x = xp.asarray([2, 1])
+    for _ in range(20):  # until Python has specialised the call
+        with pytest.warns(UserWarning, match="changes nothing"):
+            x.sort()
+        assert x.sort().tolist() == [1, 2]
+
+
+def test_a_count_repeats_a_list():
+    count = xp.array([True] * 3).sum()
+    assert [0] * count == count * [0] == [0, 0, 0]
+    assert ([1, 2] * xp.asarray(0.5)).tolist() == [0.5, 1]
+    assert ([1, 2] * xp.asarray([3])).tolist() == [3, 6]

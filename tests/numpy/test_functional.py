@@ -1,5 +1,8 @@
 """Functions that apply functions, choose between cases and describe arrays, against NumPy."""
 
+import functools
+import itertools
+
 import numpy as np
 import pytest
 from expressions import SHAPES, agree, agree_jitted, sweep
@@ -135,3 +138,44 @@ def test_jitted_on_each_backend(backend):
         xp.asarray([xp.array_equal(x, x.T), xp.array_equiv(x, x[None])])
     """
     agree_jitted(expressions.strip().splitlines(), sample((4, 4)))
+
+
+def _noise():
+    return np.random.random()
+
+
+def _callbacks():
+    counter, generator, log, total = itertools.count(), np.random.default_rng(0), [], 0
+
+    def counting(x):
+        nonlocal total
+        total += 1
+        return x + total
+
+    np.random.seed(0)
+    return [
+        lambda x: x + np.random.random(),
+        lambda x: x + _noise(),
+        lambda x: x + generator.random(),
+        lambda x: x + next(counter),
+        lambda x: (log.append(0), x + len(log))[1],
+        functools.partial(lambda source, x: x + source.random(), generator),
+        counting,
+    ]
+
+
+@pytest.mark.parametrize("number", range(7))
+def test_a_callback_with_effects_runs_for_each_element(number):
+    x = sample((3, 2), "float64")
+    for program in (
+        lambda np, f: np.apply_along_axis(f, 1, x),
+        lambda np, f: np.vectorize(f, otypes=[float])(x),
+    ):
+        assert_same(program(xp, _callbacks()[number]), program(np, _callbacks()[number]))
+
+
+def test_a_callback_without_effects_is_traced_once(monkeypatch):
+    monkeypatch.setattr("afarray.numpy.functional.effects._in_turn", None)
+    weights, double = {"scale": xp.ones(2)}, af.jit(lambda x: 2 * x)
+    function = lambda row, shift: xp.sum(double(row) * weights["scale"]) * np.pi + shift
+    assert_same(xp.apply_along_axis(function, 1, xp.ones((3, 2)), 1), np.full(3, 4 * np.pi + 1))

@@ -1,6 +1,8 @@
 """Indexing, `.at` and item assignment."""
 
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -318,3 +320,43 @@ def test_apply_checks_indices_as_other_updates_do():
         x.at[3].apply(xp.negative)
     assert x.at[xp.asarray([1, 7])].apply(xp.negative, mode="drop").tolist() == [0, -1, 2]
     assert x.at[:0].apply(xp.negative).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "x[0][1] = 5",
+        "x[1, :, :].flat[::3] += 1",
+        "x.T[0][::-1][0] = 5",
+        "x.reshape(-1)[3] = x.ravel()[5]",
+        "xp.reshape(x[1], (-1,))[::3] += 1",
+        "for row in x: row[0, 0] = 7",
+        "row = x[0]; x[0, 1] = 5; row[0] = 6",
+        "x[[0]][0] = 5; x.flatten()[0] = 5; x.copy()[0] = 5",
+    ],
+)
+def test_a_write_to_a_slice_reaches_its_array_where_numpys_would(statement):
+    expected = np.arange(8).reshape(2, 2, 2)
+    x = xp.asarray(expected)
+    exec(statement, {"x": expected, "xp": np})
+    with af.item_assignment():
+        exec(statement, {"x": x, "xp": xp})
+    assert_same(x, expected)
+
+
+def test_threads_lose_no_assignment():
+    x = xp.zeros((4, 100), int)
+
+    def fill(row):
+        with af.use_backend("cpu"), af.item_assignment():
+            for column in range(100):
+                x[row, column] = 1
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(fill, range(4)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert int(x.sum()) == 400

@@ -77,6 +77,9 @@ class CpuDevice(KernelDevice):
         except MemoryError:
             return out_of_memory.try_again(np.asarray(host).copy)
 
+    def adopt(self, host: np.ndarray) -> np.ndarray:
+        return host
+
     def download(self, buffer: Any, type: ArrayType) -> np.ndarray:
         return np.asarray(buffer)
 

@@ -16,6 +16,7 @@ from afarray.core.errors import AfError, ErrorCode
 from afarray.core.out_of_memory import with_retry
 from afarray.core.trace import tracing
 from afarray.core.types import Shape
+from afarray.core.writable import Writable
 from afarray.dispatch.active import (
     active_device,
     as_device,
@@ -105,6 +106,8 @@ def asarray(
     [4.0, 6.0]
     """
     check_order(order)
+    if device is not None and isinstance(a, Writable):
+        a = put(a, device)
     if device is not None and isinstance(a, Array) and a.device is not as_device(device):
         if copy is False:
             raise ValueError(f"an array on {a.device} cannot reach {device} without a copy")
@@ -114,6 +117,8 @@ def asarray(
 
 def _asarray(a: ArrayLike, dtype: DTypeLike, copy: bool | None) -> Array:
     target = None if dtype is None else chosen_dtype(dtype)
+    if isinstance(a, Writable):
+        a = a._value()
     if isinstance(a, Array) and not (is_constant(a) and tracing.trace is None):
         if (target is None or target == a.dtype) and not a.weak_type:
             if a._is_placed:

@@ -12,9 +12,9 @@ from afarray.core.array import Array, ArrayLike
 from afarray.core.types import Shape
 from afarray.numpy.arguments import DTypeLike, as_axis, as_integers, broadcast_shapes
 from afarray.numpy.creation.basic import asarray
+from afarray.numpy.functional.effects import mapper
 from afarray.numpy.manipulation.shapes import expand_dims, moveaxis
 from afarray.runtime.bind import move_axis, reshape
-from afarray.transforms.vmap import vmap
 
 __all__ = ["apply_along_axis", "apply_over_axes", "vectorize"]
 
@@ -25,12 +25,13 @@ _SIGNATURE = re.compile(f"{_CORE}(?:,{_CORE})*->{_CORE}(?:,{_CORE})*")
 def apply_along_axis(
     func1d: Callable[..., ArrayLike], axis: int, arr: ArrayLike, *args: Any, **kwargs: Any
 ) -> Array:
-    """Apply a function to every vector along an axis, by tracing it once as `vmap` does."""
+    """Apply a function to every vector along an axis. One with no effects is traced once."""
     arr = asarray(arr)
     axis = as_axis(axis, arr.ndim)
     *others, length = (vectors := move_axis(arr, axis, arr.ndim - 1)).shape
     rows = reshape(vectors, (math.prod(others), length))
-    results = vmap(lambda row: asarray(func1d(row, *args, **kwargs)))(rows)
+    each = mapper(func1d, (args, kwargs), len(rows))
+    results = each(lambda row: asarray(func1d(row, *args, **kwargs)))(rows)
     rank = results.ndim - 1
     results = reshape(results, (*others, *results.shape[1:]))
     return moveaxis(results, range(len(others), results.ndim), range(axis, axis + rank))
@@ -59,8 +60,8 @@ def vectorize(
 ) -> Callable[..., Any]:
     """Make a function of scalars, or of the core axes that `signature` names, broadcast.
 
-    The function is traced once, as by `vmap`. Arguments that are None, or whose position or name
-    is `excluded`, reach it unchanged. `otypes` gives a dtype for each result.
+    A function with no effects is traced once, as by `vmap`. Arguments that are None, or whose
+    position or name is `excluded`, reach it unchanged. `otypes` gives a dtype for each result.
 
     >>> xp.vectorize(xp.dot, signature="(n),(n)->()")(xp.ones((2, 3)), xp.ones(3)).tolist()
     [3.0, 3.0]
@@ -77,7 +78,10 @@ def vectorize(
             positional = [merged.pop(position) for position in range(len(args))]
             return pyfunc(*positional, **merged)
 
-        return _map_cores(call, [asarray(given[key]) for key in places], cores, otypes)
+        operands = [asarray(given[key]) for key in places]
+        others = [value for key, value in given.items() if key not in places]
+        each = mapper(pyfunc, others, min([x.size for x in operands], default=1))
+        return _map_cores(call, operands, cores, otypes, each)
 
     return vectorized
 
@@ -107,6 +111,7 @@ def _map_cores(
     operands: list[Array],
     cores: list[list[list[str]]] | None,
     otypes: Sequence[DTypeLike] | None,
+    each: Callable[..., Any],
 ) -> Any:
     inputs = cores[0] if cores else [[] for _ in operands]
     if len(inputs) != len(operands):
@@ -133,7 +138,7 @@ def _map_cores(
     mapped: Callable[..., list[Array]] = checked
     for axis in reversed(range(len(loop))):
         if loop[axis] != 1:
-            mapped = vmap(mapped, tuple(None if shape[axis] == 1 else 0 for shape in outer))
+            mapped = each(mapped, tuple(None if shape[axis] == 1 else 0 for shape in outer))
     squeezed = [
         reshape(x, (*(n for n in shape if n != 1), *x.shape[x.ndim - len(core) :]))
         for x, shape, core in zip(operands, outer, inputs, strict=True)

@@ -16,6 +16,7 @@ from afarray.core.dtypes import INT64
 from afarray.core.errors import TracerError
 from afarray.core.trace import check_alive, is_traced
 from afarray.core.types import Shape
+from afarray.core.writable import Writable
 from afarray.dispatch.active import check_owner
 from afarray.numpy.indexing.bounds import check_bounds, out_of_bounds
 from afarray.numpy.ordering.searching import flatnonzero
@@ -148,7 +149,7 @@ def _entry(item: Any) -> Any:
     """Return None, an ellipsis, a slice, an int, or an Array of integers or booleans."""
     if type(item) is int or type(item) is slice or item is None or item is ...:
         return item
-    if isinstance(item, Array | np.ndarray | Sequence | bool | np.bool_):
+    if isinstance(item, Array | Writable | np.ndarray | Sequence | bool | np.bool_):
         try:
             array = as_operand(item)
         except TypeError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
 from afarray.core.array import Array
@@ -10,6 +11,7 @@ from afarray.core.dtypes import DType, value_range
 from afarray.numpy.indexing.layout import Layout, parse
 from afarray.numpy.indexing.selection import Selection
 from afarray.numpy.ordering.searching import where
+from afarray.numpy.origins import block, taken_from
 from afarray.ops import indexing
 from afarray.runtime.bind import apply, broadcast, convert, filled
 from afarray.runtime.eager import run_staged, staged
@@ -18,7 +20,8 @@ from afarray.runtime.eager import run_staged, staged
 def get_item(x: Array, index: Any) -> Array:
     """Index as NumPy does. Traced positions are clamped to their axis."""
     layout, operands = parse(x._type.shape, index, True)
-    return run_staged((_read, layout), (x, *operands))
+    result = run_staged((_read, layout), (x, *operands))
+    return result if block.origins is None else taken_from(x, result, operator.getitem, index)
 
 
 def read(x: Array, index: Any, mode: str | None, fill_value: Any, wrap_negative: bool) -> Array:

@@ -21,6 +21,7 @@ from afarray.numpy.arguments import (
     chosen_dtype,
     refuse_out,
 )
+from afarray.numpy.origins import taken_from
 from afarray.numpy.promotion import broadcast_all, common_dtype
 from afarray.ops import movement
 from afarray.runtime import bind
@@ -66,12 +67,17 @@ def size(a: ArrayLike, axis: Axes = None) -> int:
     return math.prod(extents[number] for number in as_axes(axis, len(extents)))
 
 
-@staged("a")
 def reshape(a: ArrayLike, shape: ShapeLike, order: str = "C", *, copy: bool | None = None) -> Array:
     """Give the same elements a new shape, in which one size may be -1.
 
-    `copy` changes nothing that a program could see, since arrays are immutable.
+    `copy` matters only inside `item_assignment`, since arrays are immutable.
     """
+    result = _reshape(a, shape, order)
+    return result if copy else taken_from(a, result, np.reshape, shape, order)
+
+
+@staged("a")
+def _reshape(a: Array, shape: ShapeLike, order: str) -> Array:
     extents = as_integers(shape)
     unknown = [axis for axis, extent in enumerate(extents) if extent < 0]
     if len(unknown) > 1:
@@ -93,9 +99,13 @@ def ravel(a: ArrayLike, order: str = "C") -> Array:
     return reshape(a, -1, order)
 
 
-@staged("a")
 def transpose(a: ArrayLike, axes: Axes = None) -> Array:
     """Permute the axes, by default into reverse order."""
+    return taken_from(a, _transpose(a, axes), np.transpose, axes)
+
+
+@staged("a")
+def _transpose(a: Array, axes: Axes) -> Array:
     return bind.transpose(a, range(a.ndim)[::-1] if axes is None else as_axes(axes, a.ndim))
 
 

@@ -1,0 +1,116 @@
+"""Gives any function of NumPy its meaning for writable arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import afarray.numpy as xp
+from afarray.core.trace import tracing
+from afarray.interop.numpy_protocols import WRITERS, find_counterpart, store
+from afarray.mutable.calls import (
+    Routine,
+    broadcast_size,
+    largest,
+    present,
+    quick,
+    substitute,
+    writable,
+)
+from afarray.mutable.layouts import VIEWING, laid_out_like, viewing
+from afarray.mutable.ufuncs import outer_size
+from afarray.mutable.views import View
+
+# These never need an array's values.
+_DESCRIPTIONS = """
+    can_cast common_type iscomplexobj isfortran isrealobj ndim result_type shape size
+""".split()
+# Ours return copies where these return views, or describe an Array.
+_NUMPY_ONLY = ("array_repr", "array_str", "einsum_path", "trim_zeros", "unstack")
+# Their results keep their operands' memory order.
+_ELEMENTWISE = """
+    around array asarray astype clip copy empty_like full_like nan_to_num ones_like round where
+    zeros_like
+""".split()
+
+
+def _made_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
+    shape = args[0] if args else kwargs.get("shape")
+    extents = shape if type(shape) in (tuple, list) else (shape,)
+    return math.prod([n for n in extents if isinstance(n, int | np.integer)])
+
+
+# The functions whose results can be far larger than their arguments.
+_GROWING = {
+    **dict.fromkeys((np.empty, np.full, np.ones, np.zeros), _made_size),
+    np.outer: outer_size,
+    np.where: broadcast_size,
+}
+
+
+def for_writable(function: Callable[..., Any]) -> Callable[..., Any]:
+    name = function.__name__
+    if name in _DESCRIPTIONS:
+        return lambda *args, **kwargs: function(*substitute(args, _described), **kwargs)
+    size = _GROWING.get(function, largest)
+    routine = Routine(function, _on_device(function), size, function in WRITERS)
+    call = quick(routine, grows=function in _GROWING)
+    return viewing(name, function, call) if name in VIEWING else call
+
+
+def _described(x: Any) -> Any:
+    return x._view if isinstance(x, View) else x
+
+
+def _on_device(function: Callable[..., Any]) -> Callable[..., Any] | None:
+    if function in _COMPOSED:
+        return _COMPOSED[function]
+    if function.__name__ in _NUMPY_ONLY or not (counterpart := find_counterpart(function)):
+        return None
+    lifted = lift(counterpart.function, function.__name__ in _ELEMENTWISE)
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if function is np.asfortranarray or kwargs.get("order") == "F":
+            leave_layout_to_numpy()
+        positional, named = counterpart.translate(args, kwargs)
+        if function not in WRITERS:
+            return lifted(*positional, **named)
+        positional[0][...] = lifted(*positional, **named, inplace=False)
+        return None
+
+    return run
+
+
+def leave_layout_to_numpy() -> None:
+    if tracing.trace is None:
+        raise NotImplementedError
+
+
+def lift(function: Callable[..., Any], keeps_order: bool = False) -> Callable[..., Any]:
+    """Make a function of Arrays take and return writable ones, and fill `out`."""
+
+    def run(*args: Any, out: Any = None, **kwargs: Any) -> Any:
+        result = function(*present(args), **present(kwargs))
+        if out is not None:
+            return store(result, out, True, "same_kind")
+        return laid_out_like(args, result) if keeps_order else writable(result)
+
+    return run
+
+
+def _copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
+    if type(src) in (bool, int, float, complex):
+        np.copyto(value := np.empty((), dst.dtype), src, casting)  # type: ignore[arg-type]
+        src = value
+    store(xp.asarray(present(src)), dst, present(where), casting)
+
+
+def _putmask(a: Any, mask: Any, values: Any) -> None:
+    chosen, new = xp.asarray(present(mask)), xp.asarray(present(values), a.dtype)
+    a[...] = xp.where(chosen.reshape(a.shape), xp.resize(new, a.shape), a)
+
+
+_COMPOSED: dict[Any, Callable[..., Any]] = {np.copyto: _copyto, np.putmask: _putmask}

@@ -1,0 +1,153 @@
+"""Views, writes and reads give NumPy's values, wherever the values are kept."""
+
+import copy
+import operator
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import view_programs
+from support import assert_same, is_pending
+
+import afarray as af
+import afarray.mutable as mp
+import afarray.numpy as xp
+from afarray.mutable import cells
+
+
+def is_on_device(x):
+    return x._cell.host is None
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_programs(placement, seed):
+    view_programs.compare(seed, every=1 + 4 * (seed % 2))
+
+
+def test_a_random_program_on_each_backend(real_backend, on_device):
+    view_programs.compare(1, steps=25, every=5)
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        "x[1:-1, ::-2]",
+        "x.T[2]",
+        "x.reshape(3, 2, 6)[:, 1, 1::2].T",
+        "x.ravel()[3:30:5]",
+        "x[2:4].reshape(3, 4)",
+        "x.ravel()[1:25].reshape(4, 6)",
+        "x.imag[1]",
+        "x.view('f8')[:, 1:4]",
+        "np.split(x, np.cumsum([1, 2]))[1]",
+    ],
+)
+def test_a_view_writes_through(placement, view):
+    results = []
+    for library in (np, mp):
+        x = library.arange(36).reshape(6, 6) * (1 + 2j)
+        part = eval(view, {"x": x, "np": library})
+        part *= -1
+        x += 1
+        results.append((x, part))
+    for ours, theirs in zip(*results[::-1], strict=True):
+        assert_same(ours, theirs)
+
+
+def test_views_are_sliced_and_not_gathered(on_device):
+    def program(x):
+        x.reshape(3, 2, 6)[:, 1, 1::2].T[...] = x[::-2, 1:4] + x.ravel()[::14]
+
+    dumps = str(af.explain(program, mp.ones((6, 6))).dumps)
+    assert "gather" not in dumps and "scatter" not in dumps
+
+
+def test_large_calls_wait_and_small_ones_are_numpys():
+    large, small = mp.ones(cells.SMALL) * 2, mp.ones(10) * 2
+    assert is_pending(large._cell.array) and not is_on_device(small)
+    assert is_on_device(mp.ones((400, 1)) - mp.ones(400))
+
+
+def test_single_elements_bring_a_cell_to_the_host_and_large_calls_take_it_back(real_backend):
+    x = mp.zeros(cells.SMALL, "f4")
+    tail = x[1:]
+    for n in range(100):
+        tail[n] = x[n] + 1
+    assert not is_on_device(x)
+    x += 1
+    assert is_on_device(x) and tail[99] == 101
+
+
+def test_a_write_on_the_cpu_copies_nothing():
+    x = mp.random.random(cells.SMALL)
+    address = np.asarray(x).ctypes.data
+    for n in range(3):
+        assert x.max() >= 0 and is_on_device(x)
+        x[n] = 2
+    assert np.asarray(x).ctypes.data == address
+
+
+def test_an_array_is_shared_until_the_first_write(placement):
+    source = xp.arange(8.0)
+    x = mp.asarray(source)
+    before = xp.asarray(x)
+    x[0] = 5
+    x[1:] += 1
+    assert source.tolist() == before.tolist() == list(range(8))
+    assert xp.sum(x) == 40 and type(source + x) is mp.ndarray
+    with pytest.raises(TypeError, match="immutable"):
+        mp.add(x, 1, out=source)
+
+
+def test_others_writes_are_seen_for_as_long_as_they_have_the_memory(placement):
+    x = mp.zeros(8) + 1
+    part = np.asarray(x)[2:]
+    x *= 2
+    part[0] = 7
+    assert (x + 1).tolist() == [3, 3, 8, 3, 3, 3, 3, 3] and part[1] == 2
+    theirs = np.zeros(8)
+    ours = mp.asarray(theirs)
+    ours += x
+    theirs[0] = 1
+    assert (ours * 1)[:3].tolist() == theirs[:3].tolist() == [1, 2, 7]
+
+
+def test_the_mismatch_check_applies(placement, need):
+    x = mp.ones(8)
+    with af.use_backend(need("opencl")):
+        for statement in ("x + 1", "x[0] = 1", "x[1:]", "mp.sum(x)", "x += 1", "x.T", "xp.sin(x)"):
+            with pytest.raises(af.BackendMismatchError):
+                exec(statement, {"x": x, "mp": mp, "xp": xp})
+        assert x.tolist() == [1] * 8 and x.backend == af.Backend.CPU
+        assert mp.asarray(af.device_put(x)).backend == af.Backend.OPENCL
+
+
+def test_threads_lose_no_write(placement):
+    counts, rows = mp.zeros(600), mp.zeros((4, 40))
+
+    def work(row):
+        with af.use_backend("cpu"):
+            for column in range(40):
+                operator.iadd(counts, 1)
+                rows[row, column] = rows.sum() * 0 + 1
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(work, range(4)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert (counts == 160).all() and rows.all()
+
+
+def test_copies_and_pickles_own_their_values(placement):
+    x = mp.arange(8.0) + 0
+    copies = [copy.copy(x), copy.deepcopy(x), pickle.loads(pickle.dumps(x)), mp.array(x)]
+    x[0] = 5
+    for other in copies:
+        other[1] = 6
+        assert type(other) is mp.ndarray and other[:3].tolist() == [0, 6, 2]
+    assert x[:2].tolist() == [5, 1] and x[1:].base is x
