@@ -115,12 +115,16 @@ def algebra(x, z):
     return tall @ tall.T, z.reshape(30, -1) @ tall.T, xp.linalg.solve(square, x[:, :3])
 
 
+def orders(x):
+    return xp.sort(x[:, :15]), xp.argsort(x), af.lax.top_k(x, 3)[1], xp.median(x, 1)
+
+
 _X, _Z = sample((6, 150)), sample((6, 150), "complex64")
 PROGRAMS = {
     "reductions": (reductions, _X, _Z),
     "scatters": (scatters, _X, np.abs(sample(70, "int32")) % 9),
     "histograms": (histograms, np.int32(7)),
-    "sort": (lambda x: (xp.sort(x), xp.argsort(x)), _X[:2, :50]),
+    "sort": (orders, _X[:2]),
     "fft": (
         lambda x: (xp.fft.rfft(x[:, :12]), xp.fft.ifft(x), xp.fft.irfft(x[:, :5])),
         _X[:2, :11],

@@ -137,9 +137,16 @@ CASES |= {
     "complex matmul": Case(xp.matmul, (complex_(2, 3), complex_(3, 2, seed=1))),
     "argreduce": Case(lambda x: x.argmax(1) * x[:, 0], (real(2, 3),)),
     "sort": Case(lambda x: xp.sort(x, axis=0) ** 2, (real(4, 3),)),
+    "selections": Case(
+        lambda x: [xp.median(x, 0), xp.nanquantile(x, 0.3), lax.top_k(x, 2)[0]], (real(4, 3),)
+    ),
+    "partition": Case(
+        lambda x: [xp.partition(x, 1)[:, 1], x[0, xp.argpartition(x, 1)[:, 1]]], (real(4, 3),)
+    ),
+    "flatnonzero": Case(lambda x: x[xp.flatnonzero(x.repeat(2048) > 0, size=2) % 3], (real(3),)),
     "fft": Case(lambda x: [xp.fft.fft(x), xp.fft.ifft(x, axis=0) ** 2], (complex_(2, 5),)),
     "rfft": Case(lambda x: [xp.fft.rfft(x), xp.fft.rfft(x, axis=0)], (real(4, 5),)),
-    "irfft": Case(lambda x: [xp.fft.irfft(x), xp.fft.irfft(x, 5)], (complex_(2, 3),)),
+    "irfft": Case(lambda x: [xp.fft.irfft(x), xp.fft.irfft(x, 5, 0)], (complex_(2, 3),)),
     "call": Case(
         lambda x, y: af.jit(lambda a, b: (a * b * y, b, 2))(x, y), (real(3), real(3, seed=1))
     ),

@@ -69,7 +69,7 @@ def numpy_executable(graph: Graph) -> Executable:
             results = operands
         elif kind == "reduce" and node.inputs[0] in unconverted:
             details = map(script.constant, (node.params["axes"], node.output.type.dtype))
-            results = [script.call(*script.quietly(np.add.reduce, *operands, *details))]
+            results = [script.call(*script.quietly(_widened_sum, *operands, *details))]
         elif kind == "reshape":
             results = [script.call(methodcaller("reshape", node.params["shape"]), *operands)]
         elif several := control_rule(node, numpy_executable):
@@ -101,6 +101,12 @@ def _needless_casts(graph: Graph) -> set[Any]:
         if kind not in _COMPARISONS and (kind != "reduce" or node.params["op"] != "add"):
             needed.update(node.inputs)
     return casts - needed
+
+
+def _widened_sum(x: Any, axes: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    if x.dtype.kind == "b" and len(axes) == x.ndim:
+        return np.int64(np.count_nonzero(x)).astype(dtype)
+    return np.add.reduce(x, axes, dtype)
 
 
 def _keeps_dtype(node: Node) -> bool:

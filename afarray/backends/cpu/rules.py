@@ -17,9 +17,14 @@ from afarray.backend_api import (
     is_many_small,
     start_range,
     uninterrupted,
+    usable_cores,
 )
 
+from . import sorting
+
 Shape = tuple[int, ...]
+
+_TERMS_PER_THREAD = 2**14  # of a Fourier transform
 
 
 def _window(x: Any, starts: Sequence[Any], shape: Shape, steps: Shape) -> tuple[slice, ...]:
@@ -112,28 +117,20 @@ def cumulate(x: Any, *, axis: int, op: str) -> np.ndarray:
     return np.moveaxis(flat[..., :extent], -1, axis)
 
 
-def sort(x: Any) -> np.ndarray:
-    # The unstable sort is several times quicker, and differs only in the signs of ties.
-    signed_ties = x.dtype.kind == "f" and np.signbit(x[(x == 0) | (x != x)]).any()
-    return np.sort(x, stable=bool(signed_ties))
-
-
-def fft(x: Any, *, inverse: bool) -> np.ndarray:
+def _transform(name: str, x: Any, **options: Any) -> np.ndarray:
     import scipy.fft
 
-    return scipy.fft.ifft(x, norm="forward") if inverse else scipy.fft.fft(x)
+    workers = min(x.size // _TERMS_PER_THREAD, usable_cores()) if x.size > _TERMS_PER_THREAD else 1
+    return getattr(scipy.fft, name)(x, workers=workers, **options)
 
 
-def rfft(x: Any) -> np.ndarray:
-    import scipy.fft
+def fft(x: Any, *, inverse: bool, axis: int = -1) -> np.ndarray:
+    name, norm = ("ifft", "forward") if inverse else ("fft", "backward")
+    return _transform(name, x, axis=axis, norm=norm)
 
-    return scipy.fft.rfft(x)
 
-
-def irfft(x: Any, *, size: int) -> np.ndarray:
-    import scipy.fft
-
-    return scipy.fft.irfft(x, size, norm="forward")
+def irfft(x: Any, *, size: int, axis: int = -1) -> np.ndarray:
+    return _transform("irfft", x, n=size, axis=axis, norm="forward")
 
 
 def triangular_solve(a: Any, b: Any, *, lower: bool, unit_diagonal: bool) -> np.ndarray:
@@ -158,7 +155,7 @@ def triangular_solve(a: Any, b: Any, *, lower: bool, unit_diagonal: bool) -> np.
 _LIBRARIES: dict[str, Callable[..., Any]] = {
     "matmul": np.matmul,
     "fft": fft,
-    "rfft": rfft,
+    "rfft": functools.partial(_transform, "rfft"),
     "irfft": irfft,
     "triangular_solve": triangular_solve,
     **FACTORISATIONS,
@@ -177,7 +174,12 @@ RULES: dict[str, Callable[..., Any]] = {
     "reduce": reduce,
     "argreduce": lambda x, *, axis, op: x.argmax(axis) if op == "maximum" else x.argmin(axis),
     "cumulate": cumulate,
-    "sort": sort,
-    "argsort": lambda x: np.argsort(x, stable=True).astype(np.int64, copy=False),
+    "sort": sorting.sort,
+    "argsort": sorting.argsort,
+    "partition": sorting.partition,
+    "argpartition": sorting.argpartition,
+    "top_k": sorting.top_k,
+    "at_ranks": sorting.at_ranks,
+    "flatnonzero": sorting.flatnonzero,
     **{name: functools.partial(uninterrupted, rule) for name, rule in _LIBRARIES.items()},
 }

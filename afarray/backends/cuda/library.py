@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,21 +13,29 @@ from afarray.backend_api import (
     AfError,
     Block,
     ErrorCode,
+    Executable,
     LibraryCall,
     missing_operation,
     out_of_memory,
+    plan_sort,
     sort_key_arguments,
 )
 
 from .device import CudaDevice
 from .solvers import SOLVERS
 
+_SORTS = ("sort", "argsort", "top_k", "at_ranks")
+_LONG_ROW = 2**12  # CuPy sorts one such row well, and several rows slowly
 
-def plan_call(device: CudaDevice, call: LibraryCall) -> Callable[..., list[Block]]:
+
+def plan_call(device: CudaDevice, call: LibraryCall) -> Executable:
     """Return a function from the operands' buffers to those of the results."""
     name, params = call.node.primitive.name, call.node.params
     if name == "matmul":
         return device.blas.matmul(call)
+    shape = call.operands[0].type.shape
+    if name in _SORTS and not (name in _RULES and math.prod(shape) == shape[-1] > _LONG_ROW):
+        return plan_sort(device, call)
     if name not in _RULES:
         raise missing_operation(name)
     types = [view.type for view in call.operands]
@@ -72,23 +81,18 @@ def _too_large(call: LibraryCall) -> AfError:
     )
 
 
-def _rows(x: Any) -> Any:
-    """Return a matrix, or if there is one row a vector, which CuPy sorts much faster."""
-    return x.reshape(-1) if x.size == x.shape[-1] else x.reshape(-1, x.shape[-1])
-
-
 def _argsort(device: CudaDevice, x: Any) -> Any:
     """Integer keys spare CuPy the order of NaN, signed zeros and subnormals."""
     sign, infinity = sort_key_arguments(x.dtype)
-    keys = cupy.empty(x.shape, sign.dtype)
+    keys = cupy.empty(x.size, sign.dtype)
     device.start_section("sort_keys", sign.dtype, x.size, x.data, keys.data, sign, infinity)
-    return cupy.argsort(_rows(keys), kind="stable")
+    return cupy.argsort(keys, kind="stable")
 
 
 def _sort(device: CudaDevice, x: Any) -> Any:
     if x.dtype.kind in "iu":
-        return cupy.sort(_rows(x))
-    return cupy.take_along_axis(_rows(x).view(f"u{x.itemsize}"), _argsort(device, x), -1)
+        return cupy.sort(x.reshape(-1))
+    return x.reshape(-1).view(f"u{x.itemsize}").take(_argsort(device, x))
 
 
 def _transform(device: CudaDevice, x: Any, length: int, kind: str, inverse: bool) -> Any:

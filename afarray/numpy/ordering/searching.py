@@ -7,18 +7,20 @@ from typing import Any, overload
 import numpy as np
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import BOOL, INT64
+from afarray.core.dtypes import BOOL, INT32, INT64
 from afarray.core.errors import TracerError
 from afarray.core.trace import check_alive, is_traced, using_trace
-from afarray.numpy.arguments import Axes, as_axis, as_shape, refuse_out
+from afarray.numpy.arguments import Axes, as_axis, as_shape, offers, refuse_out
 from afarray.numpy.manipulation.shapes import stack
 from afarray.numpy.promotion import broadcast_all, promote
-from afarray.ops import elementwise, indexing, movement, reductions
+from afarray.ops import elementwise, indexing, movement, reductions, sorting
 from afarray.runtime.bind import apply, broadcast, convert, filled, reshape
 from afarray.runtime.eager import staged
 from afarray.runtime.operands import as_operand, host_value, is_constant
 
 __all__ = ["argmax", "argmin", "argwhere", "count_nonzero", "flatnonzero", "nonzero", "where"]
+
+_LONG_MASK = 2**12  # a shorter one is not worth a library call in a loop
 
 
 @overload
@@ -99,11 +101,11 @@ def _nonzero(a: Array, *fills: Any, size: int) -> tuple[Array, ...]:
     if a.ndim == 1:
         return (_flatnonzero(a, fills[0], size),)
     rest = flat = _flatnonzero(a, -1, size)
-    found = []
-    for extent, fill in zip(a.shape[::-1], fills[::-1], strict=True):
-        rest, position = divmod(rest, extent)
-        found.append(where(flat < 0, convert(fill, INT64), position))
-    return tuple(found[::-1])
+    found: list[Array] = []
+    for extent in a.shape[:0:-1]:
+        rest, found = (quotient := rest // extent), [rest - quotient * extent, *found]
+    pairs = zip(fills, [rest, *found], strict=True)
+    return tuple(where(flat < 0, convert(fill, INT64), position) for fill, position in pairs)
 
 
 def flatnonzero(a: ArrayLike, *, size: int | None = None, fill_value: ArrayLike = None) -> Array:
@@ -118,9 +120,11 @@ def _flatnonzero(a: Array, fill: Any, size: int) -> Array:
     if not size or not a.size:
         return padding
     mask = reshape(convert(a, BOOL), (a.size,))
-    counts = apply(reductions.cumulate, convert(mask, INT64), axis=0, op="add")
+    if a.size >= _LONG_MASK and offers(sorting.flatnonzero.name):
+        return apply(sorting.flatnonzero, mask, padding[:1], size=size)
+    ones = convert(mask, INT32 if a.size < 2**31 else INT64)
+    places = where(mask, apply(reductions.cumulate, ones, axis=0, op="add") - 1, -1)
     positions = apply(movement.iota, size=a.size, dtype=INT64)
-    places = where(mask, counts - 1, size)
     return apply(indexing.scatter, padding, positions, places, op="set", unique=True)
 
 

@@ -9,15 +9,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import COMPLEX64, COMPLEX128, INT64, as_dtype
-from afarray.numpy.arguments import as_axis, as_integers, narrow
+from afarray.core.dtypes import COMPLEX64, COMPLEX128, INT32, INT64, as_dtype
+from afarray.numpy.arguments import as_axis, as_integers, narrow, offers
 from afarray.numpy.manipulation.shapes import flip, ravel
 from afarray.numpy.ordering.searching import where
 from afarray.numpy.promotion import broadcast_all, promote
 from afarray.ops import indexing, movement, sorting
 from afarray.runtime.bind import apply, convert, filled, move_axis, reshape
 from afarray.runtime.eager import staged
-from afarray.runtime.operands import as_operand
 
 __all__ = [
     "argpartition",
@@ -148,11 +147,19 @@ def _lexsort(*keys: Array, axis: int) -> Array:
     return move_axis(_order([move_axis(key, axis, last) for key in keys]), last, axis)
 
 
-def _check_ranks(a: Array, kth: int | Sequence[int], axis: int | None) -> None:
-    extent = a.size if axis is None else a.shape[as_axis(axis, a.ndim)]
-    for rank in as_integers(kth):
+@staged("a")
+def _partition(a: Array, ranks: tuple[int, ...], axis: int | None, positions: bool) -> Array:
+    """Select where the device can. A sort is a partition too, about any number of ranks."""
+    rows, axis = _rows(ravel(a) if positions and not a.ndim else a, axis)
+    extent, primitive = rows.shape[-1], sorting.argpartition if positions else sorting.partition
+    for rank in ranks:
         if a.size and not -extent <= rank < extent:
             raise ValueError(f"kth(={rank}) out of bounds ({extent})")
+    if len(ranks) == 1 and a.size and a.dtype.kind != "c" and offers(primitive.name):
+        rows = apply(primitive, rows, rank=ranks[0] % extent)
+    else:
+        rows = argsort(rows) if positions else sort(rows)
+    return move_axis(rows, rows.ndim - 1, axis)
 
 
 def partition(
@@ -162,10 +169,12 @@ def partition(
     kind: str = "introselect",
     order: None = None,
 ) -> Array:
-    """Put the element of rank `kth` in its place, with none larger before it. This is a sort."""
+    """Put the element of rank `kth` in its place, with none larger before it or smaller after.
+
+    The order on either side of it may differ between backends.
+    """
     _check_options(kind, ("introselect",), order)
-    _check_ranks(as_operand(a), kth, axis)
-    return sort(a, axis)
+    return _partition(a, as_integers(kth), axis, positions=False)
 
 
 def argpartition(
@@ -175,18 +184,16 @@ def argpartition(
     kind: str = "introselect",
     order: None = None,
 ) -> Array:
-    """Return the positions that `partition` takes its elements from."""
+    """Return positions that put the elements in an order such as `partition` gives."""
     _check_options(kind, ("introselect",), order)
-    operand = as_operand(a)
-    _check_ranks(operand, kth, axis if operand.ndim else None)
-    return argsort(a, axis)
+    return _partition(a, as_integers(kth), axis, positions=True)
 
 
 def _precedes(a: Array, b: Array) -> Array:
     """Tell where `a` sorts strictly before `b`."""
 
     def less(x: Array, y: Array) -> Array:
-        return (x < y) | ((y != y) & (x == x)) if x.dtype.kind == "f" else x < y
+        return ~(y <= x) & (x == x) if x.dtype.kind == "f" else x < y
 
     first, *others = zip(_keys(a), _keys(b), strict=True)
     result = less(*first)
@@ -226,11 +233,11 @@ def searchsorted(
         found = apply(indexing.gather, a, position)
         return _precedes(found, v) if side == "left" else ~_precedes(v, found)
 
-    low, remaining = filled(0, v.shape, INT64), a.size
-    if not remaining:
-        return low
+    if not a.size:
+        return filled(0, v.shape, INT64)
+    low, remaining = filled(0, v.shape, INT32 if a.size < 2**31 else INT64), a.size
     while remaining > 1:
         middle = low + remaining // 2
         low = where(is_passed(middle), middle, low)
         remaining -= remaining // 2
-    return low + is_passed(low)
+    return convert(low + is_passed(low), INT64)

@@ -80,7 +80,9 @@ def _as_default_float(weights: Array) -> Array:
 def _tally(bins: Array, weights: Array | None, length: int) -> Array:
     """Add each weight to its bin, if there is such a bin."""
     if weights is None:
-        weights = filled(1, bins.shape, INT64)
+        # A GPU adds narrow integers atomically in one instruction.
+        ones = filled(1, bins.shape, INT32 if bins.size < 2**31 else INT64)
+        return convert(_tally(bins, ones, length), INT64)
     if weights.shape != bins.shape:
         raise ValueError(f"the values have shape {bins.shape}, but the weights {weights.shape}")
     totals = filled(0, (length,), weights.dtype)

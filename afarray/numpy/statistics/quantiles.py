@@ -1,4 +1,4 @@
-"""Quantiles, percentiles and medians, all found by sorting.
+"""Quantiles, percentiles and medians, found by selecting the elements of a few ranks.
 
 `overwrite_input` permits NumPy to spoil its operand, a permission that is never needed here.
 """
@@ -6,24 +6,23 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import FLOAT16, FLOAT32, INT64, DType
 from afarray.core.types import Shape
 from afarray.numpy.arguments import Axes, as_axes, chosen_dtype, refuse_out
-from afarray.numpy.creation.basic import arange
-from afarray.numpy.elementwise.arithmetic import clip, maximum, minimum
+from afarray.numpy.elementwise.arithmetic import clip, maximum
 from afarray.numpy.elementwise.logic import isnan
 from afarray.numpy.elementwise.rounding import ceil, floor, rint
 from afarray.numpy.known import known_anywhere
+from afarray.numpy.manipulation.shapes import concatenate
 from afarray.numpy.ordering.searching import where
+from afarray.numpy.ordering.selection import at_ranks
 from afarray.numpy.ordering.sorting import argsort, sort, take_rows
-from afarray.numpy.promotion import broadcast_all, common_dtype, promote_inexact, widen_half
+from afarray.numpy.promotion import common_dtype, promote_inexact, widen_half
 from afarray.numpy.statistics.averages import aligned_weights
 from afarray.numpy.statistics.cumulative import cumsum
-from afarray.ops import indexing
-from afarray.runtime.bind import apply, convert, filled, reshape, transpose
+from afarray.runtime.bind import convert, filled, reshape, transpose
 from afarray.runtime.eager import staged
 
 __all__ = ["median", "nanmedian", "nanpercentile", "nanquantile", "percentile", "quantile"]
@@ -165,29 +164,29 @@ def _as_rows(a: Array, axis: Axes, keepdims: bool) -> tuple[Array, Shape]:
     return reshape(transpose(a, [*kept, *axes]), (count, length)), shape
 
 
-def _pick(rows: Array, positions: Array) -> Array:
-    """Take elements from each row. The last axis of `positions` runs over the rows."""
-    return apply(indexing.gather, rows, *broadcast_all([arange(len(rows)), positions]))
+def _counts(rows: Array, skip_nan: bool) -> Array:
+    """Return a column of how many elements of each row take part. Any others sort last."""
+    if skip_nan and rows.dtype.kind in "fc":
+        return (~isnan(rows)).sum(1, keepdims=True)
+    return filled(rows.shape[1], (len(rows), 1), INT64)
 
 
-class _Sorted(NamedTuple):
-    """Rows in order, each with its NaNs last."""
+def _elements(rows: Array, counts: Array, *ranks: Array) -> list[Array]:
+    """Return the elements of some matrices of ranks, each kept within its row's count."""
+    last = maximum(counts - 1, 0)
+    found = at_ranks(rows, concatenate([clip(convert(x, INT64), 0, last) for x in ranks], 1))
+    width = ranks[0].shape[1]
+    return [found[:, n * width : (n + 1) * width] for n in range(len(ranks))]
 
-    rows: Array
-    skip_nan: bool
 
-    def counts(self) -> Array:
-        """Return how many elements of each row take part."""
-        if self.skip_nan and self.rows.dtype.kind in "fc":
-            return (~isnan(self.rows)).sum(1)
-        return filled(self.rows.shape[1], (len(self.rows),), INT64)
-
-    def spoiled(self, results: Array) -> Array:
-        """Put NaN in the results of each row that has one, unless those are skipped."""
-        if self.skip_nan or self.rows.dtype.kind not in "fc":
-            return results
-        last = self.rows[:, -1]
+def _spoiled(results: Array, rows: Array, skip_nan: bool) -> Array:
+    """Put NaN in the results of each row that has one, unless those are skipped."""
+    if skip_nan or rows.dtype.kind not in "fc":
+        return results
+    if rows.dtype.kind == "c":  # NumPy gives the one that sorts last
+        last = sort(rows)[:, -1:]
         return where(isnan(last), last, results)
+    return where(isnan(rows).any(1, keepdims=True), math.nan, results)
 
 
 @staged("a")
@@ -195,11 +194,14 @@ def _median(a: Array, axis: Axes, keepdims: bool, skip_nan: bool) -> Array:
     rows, shape = _as_rows(a, axis, keepdims)
     if not rows.size:
         return reshape(rows.mean(1), shape)
-    data = _Sorted(sort(rows), skip_nan)
-    counts = data.counts()
-    low, high = promote_inexact(*(_pick(data.rows, n >> 1) for n in (counts - 1, counts)))
-    between = convert((widen_half(low) + widen_half(high)) / 2, low.dtype)
-    return reshape(data.spoiled(where(counts & 1, low, between)), shape)
+    counts = _counts(rows, skip_nan)
+    if rows.shape[1] % 2 and not skip_nan:
+        (middle,) = promote_inexact(*_elements(rows, counts, counts >> 1))
+    else:
+        low, high = promote_inexact(*_elements(rows, counts, (counts - 1) >> 1, counts >> 1))
+        between = convert((widen_half(low) + widen_half(high)) / 2, low.dtype)
+        middle = where(counts & 1, low, between)
+    return reshape(_spoiled(middle, rows, skip_nan), shape)
 
 
 @staged("a", "q", "weights", keep_weak=True)
@@ -224,25 +226,20 @@ def _quantile(
         return filled(math.nan, q.shape + shape, promote_inexact(a)[0].dtype)
     if a.dtype.kind == "b" and method not in _CHOICES:
         raise TypeError(f"the method {method!r} cannot interpolate between booleans")
-    fractions = widen_half(convert(reshape(q, (q.size, 1)), q.dtype))
+    fractions = widen_half(convert(reshape(q, (1, q.size)), q.dtype))
+    counts = _counts(rows, skip_nan)
+    count = convert(counts, fractions.dtype)
     if weights is not None:
         weights, _ = _as_rows(aligned_weights(weights, a, axis), axis, keepdims)
-        return reshape(_weighted(rows, weights, fractions, skip_nan), q.shape + shape)
-    data = _Sorted(sort(rows), skip_nan)
-    counts = data.counts()
-    last, count = maximum(counts - 1, 0), convert(counts, fractions.dtype)
-
-    def element(position: Array) -> Array:
-        return _pick(data.rows, minimum(convert(position, INT64), last))
-
-    if method in _CHOICES:
-        results = element(_CHOICES[method](count, fractions))
+        results = _weighted(rows, weights, fractions)
+    elif method in _CHOICES:
+        (results,) = _elements(rows, counts, _CHOICES[method](count, fractions))
     else:
-        position = clip(_position(method, count, fractions), 0, convert(last, count.dtype))
+        position = clip(_position(method, count, fractions), 0, maximum(count - 1, 0))
         before = floor(position)
-        neighbours = element(before), element(convert(before, INT64) + 1)
-        results = _blend(*neighbours, position - before, common_dtype(a, q))
-    return reshape(data.spoiled(results), q.shape + shape)
+        low, high = _elements(rows, counts, before, convert(before, INT64) + 1)
+        results = _blend(low, high, position - before, common_dtype(a, q))
+    return reshape(_spoiled(results, rows, skip_nan).T, q.shape + shape)
 
 
 def _position(method: str, count: Array, q: Array) -> Array:
@@ -265,12 +262,10 @@ def _blend(low: Array, high: Array, share: Array, dtype: DType) -> Array:
     return convert(where(share < 0.5, low + gap * share, high - gap * (1 - share)), dtype)
 
 
-def _weighted(rows: Array, weights: Array, fractions: Array, skip_nan: bool) -> Array:
+def _weighted(rows: Array, weights: Array, fractions: Array) -> Array:
     """Return the first element at which the share of the weight so far reaches each fraction."""
     order = argsort(rows)
-    data = _Sorted(take_rows(rows, order), skip_nan)
-    weights = convert(take_rows(weights, order), chosen_dtype(float))
-    totals = cumsum(where(isnan(data.rows), 0, weights), 1)
-    shares = convert(totals / totals[:, -1:], fractions.dtype)
-    passed = ((shares < fractions[:, :, None]) | (shares == 0)).sum(2)
-    return data.spoiled(_pick(data.rows, passed))
+    rows, weights = take_rows(rows, order), convert(take_rows(weights, order), chosen_dtype(float))
+    totals = cumsum(where(isnan(rows), 0, weights), 1)
+    shares = convert(totals / totals[:, -1:], fractions.dtype)[:, None]
+    return take_rows(rows, ((shares < fractions[:, :, None]) | (shares == 0)).sum(2))

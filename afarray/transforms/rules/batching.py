@@ -31,7 +31,8 @@ def with_leading_axis(primitive: Primitive, **changes: Callable[[Any, int], Any]
 for _primitive in (
     *elementwise.ELEMENTWISE.values(),
     *(elementwise.convert, elementwise.bitcast, control.stop_gradient, control.barrier),
-    *(sorting.sort, sorting.argsort, fft.fft, fft.rfft, fft.irfft),
+    *(sorting.sort, sorting.argsort, sorting.partition, sorting.argpartition),
+    *(sorting.top_k, sorting.at_ranks, sorting.flatnonzero, fft.fft, fft.rfft, fft.irfft),
     *(linalg.cholesky, linalg.lu, linalg.triangular_solve, linalg.qr),
     *(linalg.svd, linalg.svdvals, linalg.eigh, linalg.eig),
 ):

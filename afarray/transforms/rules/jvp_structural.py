@@ -41,8 +41,11 @@ for _linear in (
     JVP_RULES[_linear] = linear_in(_linear)
 JVP_RULES[movement.concat] = linear_in(movement.concat, None)
 JVP_RULES[indexing.update] = linear_in(indexing.update, 2)
-JVP_RULES[reductions.argreduce] = no_derivative(reductions.argreduce)
-JVP_RULES[sorting.argsort] = no_derivative(sorting.argsort)
+for _positions in (
+    *(reductions.argreduce, sorting.argsort, sorting.argpartition),
+    *(sorting.top_k, sorting.flatnonzero),
+):
+    JVP_RULES[_positions] = no_derivative(_positions)
 JVP_RULES[control.stop_gradient] = lambda primals, tangents: (
     [stop_gradient(primals[0])],
     [None],
@@ -130,7 +133,18 @@ def _scatter(primals: Sequence[Array], tangents: Tangents, *, op: str, unique: b
     return [result], [scatter(dx * kept, dvalues * won, "add") / scatter(kept, won, "add")]
 
 
-@JVP_RULES.define(sorting.sort)
-def _sort(primals: Sequence[Array], tangents: Sequence[Array]) -> Any:
-    order = apply(sorting.argsort, *primals)
-    return [reordered(primals[0], order)], [reordered(tangents[0], order)]
+def _reordering(find_order: Callable[..., Array]) -> Callable[..., Any]:
+    """Return the rule of a primitive that takes elements from the positions found."""
+
+    def rule(primals: Sequence[Array], tangents: Sequence[Array], **params: Any) -> Any:
+        order = find_order(*primals, **params)
+        return [reordered(primals[0], order)], [reordered(tangents[0], order)]
+
+    return rule
+
+
+JVP_RULES[sorting.sort] = _reordering(functools.partial(apply, sorting.argsort))
+JVP_RULES[sorting.partition] = _reordering(functools.partial(apply, sorting.argpartition))
+JVP_RULES[sorting.at_ranks] = _reordering(
+    lambda x, ranks: reordered(apply(sorting.argsort, x), ranks)
+)
