@@ -81,7 +81,7 @@ def test_mistakes_raise_what_numpy_raises(name):
 
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
 @pytest.mark.parametrize("batch", [(), (2, 3)], ids=str)
-@pytest.mark.parametrize("length", [2, 3, 8, 11, 22, 420, 4096, 10007])
+@pytest.mark.parametrize("length", [2, 3, 8, 11, 22, 420, 2048, 6000, 10007])
 def test_any_length_on_each_backend(backend, length, batch, dtype):
     # These directions divide by nothing, so that the programs hold only the library calls.
     def program(xp, z, real, half):
@@ -101,6 +101,19 @@ def test_any_length_on_each_backend(backend, length, batch, dtype):
         assert np.linalg.norm(ours - theirs) <= 10 * np.finfo(dtype).eps * np.linalg.norm(theirs)
     for array, original in zip(arrays, inputs, strict=True):
         assert_same(array, original)
+
+
+@pytest.mark.parametrize("length", [2, 9, 26, 600])
+def test_a_middle_axis_on_each_backend(backend, length):
+    def program(xp, z, real, half):
+        fft = xp.fft
+        return fft.fft(z, axis=1), fft.rfft(real, axis=1), fft.irfft(half, length, 1, "forward")
+
+    z = sample((2, length, 5), "complex128")
+    inputs = z, z.real.copy(), z[:, : length // 2 + 1].copy()
+    check(program, *inputs, mode=af.jit, ulps=8, scale=4 * length**0.5)
+    report = af.explain(lambda *xs: program(xp, *xs), *map(xp.asarray, inputs))
+    assert not report.kernels or str(backend.backend) == "cuda"
 
 
 def test_compositions_on_each_backend(backend):

@@ -1,7 +1,8 @@
 """Fourier transforms of any length, from the kernels in `fft.cl`.
 
-A length with only small prime factors takes Stockham passes. Any other becomes a convolution of a
-power-of-two length, by Bluestein's method.
+A length with only small prime factors takes Stockham passes: one, if it fits in local memory. Any
+other becomes a convolution of a power-of-two length, by Bluestein's method. A real signal of even
+length is transformed as a complex one of half that length.
 """
 
 from __future__ import annotations
@@ -19,6 +20,9 @@ from .device import OpenClDevice
 
 _RADICES = (4, 2, 3, 5, 7)
 _FORWARD, _INVERSE = -1, 1
+_TILE = 2304  # terms in local memory, with which several groups still fit on a multiprocessor
+_JOB_BYTES = 24  # of local memory
+_LINE_BYTES = 64  # that neighbouring threads should read together
 
 
 class Step(enum.IntEnum):
@@ -26,32 +30,36 @@ class Step(enum.IntEnum):
 
     FROM_REAL = enum.auto()
     TO_REAL = enum.auto()
+    PAIR = enum.auto()  # make a complex number of each two neighbours
+    UNPAIR = enum.auto()
+    UNTANGLE = enum.auto()  # from the spectrum of such pairs to that of the real signal
+    TANGLE = enum.auto()
     CUT = enum.auto()
     MULTIPLY = enum.auto()  # by one row of factors, and pad with zeros or cut
-    HERMITIAN = enum.auto()  # complete the half that `rfft` leaves out
+    HERMITIAN = enum.auto()  # complete the half that `rfft` leaves out of an odd length
     CHIRP_FILTER = enum.auto()  # conjugate, wrap around, and normalise the convolution
 
 
 def fft(device: OpenClDevice, call: LibraryCall) -> Callable[[Block], list[Block]]:
     source, result, name = call.operands[0].type, call.writes[0].type, call.node.primitive.name
-    given, width, rows = source.shape[-1], result.shape[-1], math.prod(source.shape[:-1])
-    plan = _Planner(device, np.promote_types(source.dtype, np.complex64))
-    if name == "rfft":
-        steps = [
-            plan.rows(Step.FROM_REAL, rows, given, given),
-            plan.transform(rows, given, _FORWARD),
-            plan.rows(Step.CUT, rows, given, width),
-        ]
-    elif name == "irfft":
-        steps = [
-            plan.rows(Step.HERMITIAN, rows, given, width),
-            plan.transform(rows, width, _INVERSE),
-            plan.rows(Step.TO_REAL, rows, width, width),
-        ]
-    elif given == 1:  # there is no pass, and the result must be a new buffer
-        steps = [plan.rows(Step.CUT, rows, 1, 1)]
+    axis = call.node.params.get("axis", -1) % source.ndim
+    given, width, rows = source.shape[axis], result.shape[axis], math.prod(source.shape[:axis])
+    inner, dtype = math.prod(source.shape[axis + 1 :]), np.promote_types(source.dtype, np.complex64)
+    plan = _Planner(device, dtype, rows, inner)
+    if name == "fft":
+        steps = [plan.transform(given, _INVERSE if call.node.params["inverse"] else _FORWARD)]
+    elif name == "rfft" and given % 2:
+        steps = [plan.rows(Step.FROM_REAL, given, given), plan.transform(given, _FORWARD)]
+        steps.append(plan.rows(Step.CUT, given, width))
+    elif name == "rfft":  # along the last axis, neighbours already lie as pairs
+        steps = [plan.rows(Step.PAIR, given, width - 1)] if inner > 1 else []
+        steps += [plan.transform(width - 1, _FORWARD), plan.rows(Step.UNTANGLE, width - 1, width)]
+    elif width % 2:
+        steps = [plan.rows(Step.HERMITIAN, given, width), plan.transform(width, _INVERSE)]
+        steps.append(plan.rows(Step.TO_REAL, width, width))
     else:
-        steps = [plan.transform(rows, given, _INVERSE if call.node.params["inverse"] else _FORWARD)]
+        steps = [plan.rows(Step.TANGLE, given, given - 1), plan.transform(given - 1, _INVERSE)]
+        steps += [plan.rows(Step.UNPAIR, given - 1, width)] if inner > 1 else []
 
     def run(x: Block) -> list[Block]:
         for step in steps:
@@ -71,12 +79,23 @@ def _radices(length: int) -> list[int]:
     return found
 
 
-class _Planner:
-    """Prepares functions from buffers to a new buffer, for one complex dtype."""
+def _shared_out(radices: list[int], largest: int) -> list[list[int]]:
+    """Deal radices out evenly to few passes, so that the product of none exceeds `largest`."""
+    passes: list[list[int]] = [radices]
+    while any(len(each) > 1 and math.prod(each) > largest for each in passes):
+        passes = [[] for _ in range(len(passes) + 1)]
+        for radix in sorted(radices, reverse=True):
+            min(passes, key=math.prod).append(radix)
+    return passes
 
-    def __init__(self, device: OpenClDevice, dtype: np.dtype[Any]) -> None:
-        self._device = device
-        self._dtype = dtype
+
+class _Planner:
+    """Prepares functions from buffers to a new one, along an axis between `rows` and `inner`."""
+
+    def __init__(self, device: OpenClDevice, dtype: np.dtype[Any], rows: int, inner: int) -> None:
+        self._device, self._dtype, self._rows, self._inner = device, dtype, rows, inner
+        spare = device.target.local_bytes - _JOB_BYTES * device.target.group_size
+        self._room = min(spare // (2 * dtype.itemsize), _TILE)
 
     def _starter(self, name: str, threads: int, *sizes: int, **macros: int) -> Callable[..., None]:
         values = list(map(np.int64, sizes))
@@ -86,10 +105,10 @@ class _Planner:
         dtype = np.finfo(self._dtype).dtype if real else self._dtype
         return self._device.allocator(array_type((count,), dtype))
 
-    def rows(self, step: Step, rows: int, given: int, width: int) -> Callable[..., Block]:
-        macros = {member.name: member.value for member in Step}
-        launch = self._starter("fft_rows", rows * width, given, width, step, **macros)
-        allocate = self._allocator(rows * width, real=step is Step.TO_REAL)
+    def rows(self, step: Step, given: int, width: int) -> Callable[..., Block]:
+        count, macros = self._rows * width * self._inner, {x.name: x.value for x in Step}
+        launch = self._starter("fft_rows", count, given, width, self._inner, step, **macros)
+        allocate = self._allocator(count, real=step in (Step.TO_REAL, Step.UNPAIR))
 
         def run(x: Block, factors: Block | None = None) -> Block:
             result = allocate()
@@ -109,40 +128,44 @@ class _Planner:
 
         return run
 
-    def transform(self, rows: int, length: int, direction: int) -> Callable[..., Block]:
+    def transform(self, length: int, direction: int) -> Callable[..., Block]:
         radices = _radices(length)
         if math.prod(radices) != length:
-            return self._bluestein(rows, length, direction)
+            return self._bluestein(length, direction)
+        is_one_row = self._inner == 1 and length < self._room
+        neighbours = 1 if is_one_row else _LINE_BYTES // self._dtype.itemsize
+        count, threads = self._rows * length * self._inner, self._device.target.group_size
         passes, span = [], 1
-        for radix in radices:
-            stride = length // radix
-            passes.append(
-                self._starter("fft_pass", rows * stride, radix, stride, span, stride // span)
-            )
-            span *= radix
-        make_roots = self._roots(length, length, direction, squares=False)
-        allocate = self._allocator(rows * length)
+        for some in _shared_out(radices, self._room // neighbours - 1):
+            size, digits = math.prod(some), sum(radix << 3 * n for n, radix in enumerate(some))
+            jobs, batch = count // size, min(self._room // (size | 1), threads)
+            sizes = jobs, batch, size, digits, length // size, span, self._inner, direction
+            launch = self._starter("fft_pass", -(-jobs // batch) * threads, *sizes, ROOM=self._room)
+            passes.append((launch, self._roots(size, size, direction, squares=False)))
+            span *= size
+        allocate = self._allocator(count)
 
         def run(x: Block) -> Block:
-            roots = make_roots()
-            for launch in passes:
+            for launch, make_roots in passes:
                 joined = allocate()
-                launch(x, joined, roots)
+                launch(x, joined, make_roots())
                 x = joined
             return x
 
         return run
 
-    def _bluestein(self, rows: int, length: int, direction: int) -> Callable[..., Block]:
-        padded = 1 << (2 * length - 2).bit_length()
+    def _bluestein(self, length: int, direction: int) -> Callable[..., Block]:
+        padded, single = (
+            1 << (2 * length - 2).bit_length(),
+            _Planner(self._device, self._dtype, 1, 1),
+        )
         make_chirp = self._roots(length, 2 * length, direction, squares=True)
-        make_filter = self.rows(Step.CHIRP_FILTER, 1, length, padded)
-        transform_filter = self.transform(1, padded, _FORWARD)
-        pad = self.rows(Step.MULTIPLY, rows, length, padded)
-        forward = self.transform(rows, padded, _FORWARD)
-        multiply = self.rows(Step.MULTIPLY, rows, padded, padded)
-        backward = self.transform(rows, padded, _INVERSE)
-        cut = self.rows(Step.MULTIPLY, rows, padded, length)
+        make_filter = single.rows(Step.CHIRP_FILTER, length, padded)
+        transform_filter = single.transform(padded, _FORWARD)
+        pad = self.rows(Step.MULTIPLY, length, padded)
+        forward, backward = self.transform(padded, _FORWARD), self.transform(padded, _INVERSE)
+        multiply = self.rows(Step.MULTIPLY, padded, padded)
+        cut = self.rows(Step.MULTIPLY, padded, length)
 
         def run(x: Block) -> Block:
             chirp = make_chirp()

@@ -10,11 +10,12 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import complex_dtype, real_dtype
-from afarray.numpy.arguments import as_axis
+from afarray.core.primitive import Primitive
+from afarray.numpy.arguments import as_axis, offers
 from afarray.numpy.manipulation.shapes import concatenate, swapaxes
 from afarray.numpy.products.matrices import conjugated
 from afarray.numpy.promotion import promote_inexact
@@ -23,15 +24,17 @@ from afarray.runtime.bind import apply, convert, filled
 from afarray.runtime.eager import staged
 
 Integers: TypeAlias = Sequence[int] | None
+Step: TypeAlias = tuple[int | None, int]  # a length and an axis
 
 
-def _rows(a: Array, axis: int, length: int) -> Array:
-    """Return rows of this length from an axis, in a real or complex dtype."""
-    (x,) = promote_inexact(swapaxes(a, axis, -1))
-    missing = length - x.shape[-1]
+def _resized(a: Array, axis: int, length: int) -> Array:
+    """Cut or pad an axis to this length, in a real or complex dtype."""
+    (x,) = promote_inexact(a)
+    missing = length - x.shape[axis]
     if missing > 0:
-        return concatenate([x, filled(0, (*x.shape[:-1], missing), x.dtype)], -1)
-    return x[..., :length]
+        zeros = filled(0, primitives.resized(x.shape, axis, missing), x.dtype)
+        return concatenate([x, zeros], axis)
+    return x[(*[slice(None)] * as_axis(axis, x.ndim), slice(length))]
 
 
 def _length(n: int | None, default: int) -> int:
@@ -41,44 +44,57 @@ def _length(n: int | None, default: int) -> int:
     return length
 
 
-def _finish(rows: Array, axis: int, length: int, norm: str | None, inverse: bool) -> Array:
+def _along(primitive: Primitive, x: Array, axis: int, **params: Any) -> Array:
+    axis = as_axis(axis, x.ndim) - x.ndim
+    if axis != -1 and offers("fft_axis"):
+        return apply(primitive, x, **params, axis=axis)
+    return swapaxes(apply(primitive, swapaxes(x, axis, -1), **params), axis, -1)
+
+
+def _scaled(x: Array, count: int, norm: str | None, inverse: bool) -> Array:
+    """Normalise, once for all the axes, whose lengths multiply to `count`."""
     if norm not in (None, "backward", "ortho", "forward"):
         raise ValueError(f'norm must be "backward", "ortho" or "forward", not {norm!r}')
-    if norm == "ortho":
-        rows = rows * (1 / math.sqrt(length))
-    elif inverse != (norm == "forward"):
-        rows = rows * (1 / length)
-    return swapaxes(rows, axis, -1)
+    if count == 1 or (norm != "ortho" and inverse == (norm == "forward")):
+        return x
+    return x * (1 / (math.sqrt(count) if norm == "ortho" else count))
 
 
-def _complex(a: Array, n: int | None, axis: int, norm: str | None, inverse: bool) -> Array:
-    length = _length(n, a.shape[as_axis(axis, a.ndim)])
-    x = _rows(a, axis, length)
-    x = convert(x, complex_dtype(x.dtype))
-    if length > 1:
-        x = apply(primitives.fft, x, inverse=inverse)
-    return _finish(x, axis, length, norm, inverse)
+def _complex(x: Array, steps: Sequence[Step], inverse: bool) -> tuple[Array, int]:
+    """Return the transform along some axes, not normalised, and the product of their lengths."""
+    count = 1
+    for n, axis in steps:
+        length = _length(n, x.shape[as_axis(axis, x.ndim)])
+        x, count = _resized(x, axis, length), count * length
+        x = convert(x, complex_dtype(x.dtype))
+        x = _along(primitives.fft, x, axis, inverse=inverse) if length > 1 else x
+    return x, count
 
 
-def _from_real(a: Array, n: int | None, axis: int, norm: str | None, inverse: bool) -> Array:
+def _from_real(a: Array, steps: Sequence[Step], norm: str | None, inverse: bool) -> Array:
     if a.dtype.kind == "c":
         raise TypeError(f"this transform needs real input, not {a.dtype}; use fft")
+    n, axis = steps[-1]
     length = _length(n, a.shape[as_axis(axis, a.ndim)])
-    x = _rows(a, axis, length)
+    x = _resized(a, axis, length)
     dtype = complex_dtype(x.dtype)
-    x = apply(primitives.rfft, convert(x, real_dtype(dtype))) if length > 1 else convert(x, dtype)
-    return _finish(x.conj() if inverse else x, axis, length, norm, inverse)
+    x = convert(x, real_dtype(dtype))
+    x = _along(primitives.rfft, x, axis) if length > 1 else convert(x, dtype)
+    x, count = _complex(x, steps[-2::-1], inverse=False)
+    return _scaled(x.conj() if inverse else x, count * length, norm, inverse)
 
 
-def _to_real(a: Array, n: int | None, axis: int, norm: str | None, inverse: bool) -> Array:
+def _to_real(a: Array, steps: Sequence[Step], norm: str | None, inverse: bool) -> Array:
+    n, axis = steps[-1]
+    a, count = _complex(a if inverse else conjugated(a), steps[:-1], inverse=True)
     length = _length(n, 2 * (a.shape[as_axis(axis, a.ndim)] - 1))
-    half = _rows(a if inverse else conjugated(a), axis, length // 2 + 1)
+    half = _resized(a, axis, length // 2 + 1)
     x = convert(half, complex_dtype(half.dtype))
-    x = apply(primitives.irfft, x, size=length) if length > 1 else x.real
-    return convert(_finish(x, axis, length, norm, inverse), real_dtype(half.dtype))
+    x = _along(primitives.irfft, x, axis, size=length) if length > 1 else x.real
+    return convert(_scaled(x, count * length, norm, inverse), real_dtype(half.dtype))
 
 
-def _steps(a: Array, s: Integers, axes: Integers) -> list[tuple[int | None, int]]:
+def _steps(a: Array, s: Integers, axes: Integers) -> list[Step]:
     """Pair each axis with its length. In `s`, -1 stands for the input's."""
     if axes is None:
         axes = range(-(a.ndim if s is None else len(s)), 0)
@@ -93,45 +109,43 @@ def _steps(a: Array, s: Integers, axes: Integers) -> list[tuple[int | None, int]
 @staged("a")
 def fft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
     """Return the discrete Fourier transform along an axis."""
-    return _complex(a, n, axis, norm, inverse=False)
+    return _scaled(*_complex(a, [(n, axis)], inverse=False), norm, inverse=False)
 
 
 @staged("a")
 def ifft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
     """Return the inverse of `fft`."""
-    return _complex(a, n, axis, norm, inverse=True)
+    return _scaled(*_complex(a, [(n, axis)], inverse=True), norm, inverse=True)
 
 
 @staged("a")
 def rfft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
     """Return the terms of `fft` of non-negative frequency, for real input."""
-    return _from_real(a, n, axis, norm, inverse=False)
+    return _from_real(a, [(n, axis)], norm, inverse=False)
 
 
 @staged("a")
 def irfft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
     """Return the inverse of `rfft`. By default the signal has an even length."""
-    return _to_real(a, n, axis, norm, inverse=True)
+    return _to_real(a, [(n, axis)], norm, inverse=True)
 
 
 @staged("a")
 def hfft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
     """Return the real `fft` of a Hermitian signal, from its first half."""
-    return _to_real(a, n, axis, norm, inverse=False)
+    return _to_real(a, [(n, axis)], norm, inverse=False)
 
 
 @staged("a")
 def ihfft(a: ArrayLike, n: int | None = None, axis: int = -1, norm: str | None = None) -> Array:
     """Return the inverse of `hfft`."""
-    return _from_real(a, n, axis, norm, inverse=True)
+    return _from_real(a, [(n, axis)], norm, inverse=True)
 
 
 @staged("a")
 def fftn(a: ArrayLike, s: Integers = None, axes: Integers = None, norm: str | None = None) -> Array:
     """Return `fft` along several axes, by default all."""
-    for n, axis in reversed(_steps(a, s, axes)):
-        a = fft(a, n, axis, norm)
-    return a
+    return _scaled(*_complex(a, _steps(a, s, axes)[::-1], inverse=False), norm, inverse=False)
 
 
 @staged("a")
@@ -139,9 +153,7 @@ def ifftn(
     a: ArrayLike, s: Integers = None, axes: Integers = None, norm: str | None = None
 ) -> Array:
     """Return the inverse of `fftn`."""
-    for n, axis in reversed(_steps(a, s, axes)):
-        a = ifft(a, n, axis, norm)
-    return a
+    return _scaled(*_complex(a, _steps(a, s, axes)[::-1], inverse=True), norm, inverse=True)
 
 
 @staged("a")
@@ -149,11 +161,7 @@ def rfftn(
     a: ArrayLike, s: Integers = None, axes: Integers = None, norm: str | None = None
 ) -> Array:
     """Return `rfft` along the last of several axes, and `fft` along the others."""
-    steps = _steps(a, s, axes)
-    a = rfft(a, *steps.pop(), norm)
-    for n, axis in reversed(steps):
-        a = fft(a, n, axis, norm)
-    return a
+    return _from_real(a, _steps(a, s, axes), norm, inverse=False)
 
 
 @staged("a")
@@ -161,10 +169,7 @@ def irfftn(
     a: ArrayLike, s: Integers = None, axes: Integers = None, norm: str | None = None
 ) -> Array:
     """Return the inverse of `rfftn`."""
-    steps = _steps(a, s, axes)
-    for n, axis in steps[:-1]:
-        a = ifft(a, n, axis, norm)
-    return irfft(a, *steps[-1], norm)
+    return _to_real(a, _steps(a, s, axes), norm, inverse=True)
 
 
 def fft2(

@@ -16,7 +16,6 @@ from afarray.transforms.common import or_zeros, zeros
 from afarray.transforms.rules.algebra import (
     choose,
     in_range,
-    join,
     part,
     positions,
     with_trailing_axes,
@@ -67,7 +66,7 @@ _SHORT_RULES: dict[Primitive, Callable[..., Any]] = {
     elementwise.imag: lambda c, x: [_complex(zeros(c._type), -c)],
     elementwise.make_complex: lambda c, a, b: [c.real, -c.imag],
     elementwise.convert: lambda c, x, **_: [convert(c, x.type.dtype)],
-    fft.fft: lambda c, x, inverse: [apply(fft.fft, c, inverse=inverse)],
+    fft.fft: lambda c, x, **params: [apply(fft.fft, c, **params)],
     control.barrier: lambda c, x: [c],
     movement.reshape: lambda c, x, **_: [reshape(c, x.type.shape)],
     movement.transpose: lambda c, x, axes: [transpose(c, [axes.index(n) for n in range(c.ndim)])],
@@ -178,13 +177,19 @@ def _triangular_solve(c: Array, a: Any, b: Unknown, *, lower: bool, unit_diagona
 
 
 @transposes(fft.rfft)
-def _rfft(c: Array, x: Unknown) -> Any:
-    missing = filled(0, (*c.shape[:-1], x.type.shape[-1] - c.shape[-1]), c.dtype)
-    return [apply(fft.fft, join([c, missing], -1), inverse=False).real]
+def _rfft(c: Array, x: Unknown, **along: int) -> Any:
+    size = x.type.shape[along.get("axis", -1)]
+    terms = choose(_is_own_mirror(c, size, **along), c, 0.5 * c).conj()
+    return [apply(fft.irfft, terms, size=size, **along)]
 
 
 @transposes(fft.irfft)
-def _irfft(c: Array, x: Unknown, *, size: int) -> Any:
-    terms = apply(fft.rfft, c).conj()
-    frequency = positions(terms.shape[-1:], 0)
-    return [choose((frequency == 0) | (2 * frequency == size), terms, 2 * terms)]
+def _irfft(c: Array, x: Unknown, *, size: int, **along: int) -> Any:
+    terms = apply(fft.rfft, c, **along).conj()
+    return [choose(_is_own_mirror(terms, size, **along), terms, 2 * terms)]
+
+
+def _is_own_mirror(terms: Array, size: int, axis: int = -1) -> Array:
+    """Tell the terms of half a spectrum that occur just once in the whole."""
+    frequency = with_trailing_axes(positions((terms.shape[axis],), 0), -axis)
+    return (frequency == 0) | (2 * frequency == size)
