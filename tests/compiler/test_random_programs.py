@@ -120,7 +120,8 @@ def test_programs_cover_the_language():
     inputs = [x for program in programs for x in program.inputs.values()]
     text = "\n".join(program.source() for program in programs)
     words = """broadcast_to transpose reshape xp.sum argmax cumsum xp.sort @ ].get ].set ].add
-        'drop' dynamic_update fori_loop while_loop lax.scan lax.cond vmap af.grad af.jvp af.jit"""
+        'drop' dynamic_update fori_loop while_loop lax.scan lax.cond vmap af.grad af.jvp af.jit
+        top_k median partition .fft( .rfft( af.hessian"""
     assert [word for word in words.split() if word not in text] == []
     assert {x.dtype for x in inputs} == set(DTYPES)
     sizes = {int(np.prod(x.shape)) if x.shape else None for x in inputs}

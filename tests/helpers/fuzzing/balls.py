@@ -293,3 +293,16 @@ def ordered(function, x, axis):
         best = np.take_along_axis(wide(x.middle), result, axis)
         rivals = (np.abs(wide(x.middle) - best) <= 2 * worst).sum(axis, keepdims=True) > 1
     return Ball(result, unknown_where(np.isinf(worst) | rivals & (worst > 0)))
+
+
+def transformed(function, x, length, axis):
+    """Bound a Fourier transform, each term of which is a sum of all the elements, turned."""
+    if x.dtype.kind not in "fc" or x.dtype == np.float16 or not np.isfinite(x.middle).all():
+        raise Undecidable
+    result = function(wide(x.middle), length, axis)
+    count = max(result.shape[axis], x.shape[axis])
+    terms = x.radius + rounding(x.middle, 4 * np.log2(2 * count))
+    dtype = np.result_type(x.dtype, np.complex64)
+    result = result.astype(dtype if np.iscomplexobj(result) else np.finfo(dtype).dtype)
+    overflows = count * np.abs(wide(x.middle)).sum(axis, keepdims=True) > np.finfo(dtype).max / 16
+    return Ball(result, unknown_where(overflows, 2 * terms.sum(axis, keepdims=True)))

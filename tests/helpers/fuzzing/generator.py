@@ -44,6 +44,7 @@ class Scope(Operations):
         kinds = [self.formulas] * 7 + [self.reduce, self.update] * 3 + [self.view, self.move] * 2
         kinds += [self.select, self.join, self.product, self.gather, self.scatter, self.running]
         kinds += [self.move, self.window, self.order, self.normalise, self.stencil, self.pairs]
+        kinds += [self.order, self.transform]
         kinds += [self.entry, self.product, self.factorise] * (3 if self.traced else 1)
         if not self.smooth:
             kinds += [self.convert, self.convert, self.search]
@@ -214,7 +215,7 @@ class Scope(Operations):
             direction = self.new_input(self.shape(x), "float64", "rough")
             call = f"lambda p: {body.name}(p)[0]"
             return self.emit(f"list(af.jvp({call}, ({point},), ({direction},)))", body)
-        whole = self.values[x].size <= (2 if self.inner_nest else 12)
+        whole = self.values[x].size <= (2 if self.inner_nest else 12) and self.chance(0.5)
         body = self.block(
             [point], [None], 2 * self.values[x].size if whole else 3, smooth="reverse"
         )
@@ -223,7 +224,8 @@ class Scope(Operations):
             return self.emit(f"af.grad(lambda p: xp.sum(xp.sin({function}(p)[0])))({point})", body)
         # Differences cost two evaluations an element, so a large gradient is checked along a line.
         loss = f"lambda t: xp.sum(xp.sin({function}({x} + t * {noise})[0]))"
-        return self.emit(f"af.grad({loss})({self.new_input((), 'float64', 'rough')})", body)
+        order = self.choose("grad", "hessian", "hessian")
+        return self.emit(f"af.{order}({loss})({self.new_input((), 'float64', 'rough')})", body)
 
     grad = functools.partialmethod(derivative, mode="reverse")
     jvp = functools.partialmethod(derivative, mode="forward")

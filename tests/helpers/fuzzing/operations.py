@@ -371,8 +371,23 @@ class Operations:
 
     def order(self, x):
         x = self.emit(f"xp.real({x})") if "complex" in self.dtype(x) else x
-        kind = self.choose("sort", "sort" if self.smooth else "argsort")
-        return self.emit(f"xp.{kind}({x}, {self.axis(x)})")
+        axis = self.axis(x)
+        count = self.choose(1, self.random.randint(1, self.shape(x)[axis]))
+        top = f"lax.top_k({x}, {count}, axis={axis})"
+        options = [f"xp.sort({x}, {axis})", f"{top}[0]", f"xp.median({x}, {axis})"]
+        options += [f"xp.partition({x}, {count - 1}, {axis})[{':, ' * axis}{count - 1}]"]
+        options += [f"xp.argsort({x}, {axis})", f"{top}[1]"] * (not self.smooth)
+        return self.emit(self.choose(*options))
+
+    def transform(self, x):
+        is_single = self.dtype(x) in ("float32", "complex64")
+        if "complex" not in self.dtype(x):
+            x = self.fit(x, self.shape(x), "float32" if is_single else "float64")
+        for _ in range(self.choose(1, 1, 2)):
+            kind = self.choose("fft", "ifft", "irfft" if "complex" in self.dtype(x) else "rfft")
+            length = self.choose(None, None, None, *SMALL[-3:], 11, 26)
+            x = self.emit(f"xp.fft.{kind}({x}, {length}, {self.axis(x)})")
+        return self.emit(f"xp.{self.choose('real', 'imag')}({x})") if self.smooth else x
 
     def search(self, x):
         if "complex" in self.dtype(x) or self.chance(0.5):

@@ -22,12 +22,14 @@ from .balls import (
     product,
     rounding,
     solve,
+    transformed,
 )
 
 STEP = 2.0**-20  # of a difference quotient
 FUNCTIONS = """abs sign negative sqrt exp expm1 log log1p sin cos tanh asinh atan floor ceil trunc
     rint maximum minimum hypot real imag conjugate isnan isfinite""".split()
 MOVEMENTS = "reshape transpose flip roll broadcast_to tile repeat pad tril triu diagonal".split()
+TRANSFORMS = "fft ifft rfft irfft".split()
 OPERATORS = {
     "add": np.add,
     "sub": np.subtract,
@@ -179,6 +181,23 @@ def movement(name):
     return lambda x, *args, **kwargs: moved(lambda x: getattr(np, name)(x, *args, **kwargs), x)
 
 
+def ranked(x, axis, ranks):
+    return moved(lambda x: x.take(ranks, axis), ordered(np.sort, x, axis))
+
+
+def median(x, axis):
+    x, count = cast(x, x.dtype if x.dtype.kind == "f" else np.float64), x.shape[axis]
+    low, high, last = (ranked(x, axis, n) for n in ((count - 1) // 2, count // 2, -1))
+    between = low if count % 2 else mean(joined(np.stack, [low, high]), 0)
+    return where(last != last, last, between)
+
+
+def top_k(x, k, axis):
+    backwards = ordered(np.argsort, moved(lambda x: np.flip(x, axis), x), axis)
+    positions = moved(lambda order: order.take(~np.arange(k), axis), x.shape[axis] - 1 - backwards)
+    return ranked(x, axis, ~np.arange(k)), cast(positions, np.int32)
+
+
 def searchsorted(table, x, side):
     if not np.array_equal(np.sort(table.certain()), table.middle, equal_nan=True):
         raise ValueError("the table is not sorted")
@@ -257,17 +276,17 @@ def vmap(function, in_axes, out_axes):
     return mapped
 
 
-def slope(function, x, direction, centre):
+def slope(function, x, direction, centre, step=STEP):
     """Bound a derivative by the two one-sided quotients, which a kink or a jump drives apart."""
     if x.dtype != np.float64 or centre.dtype != np.float64:
         raise TypeError("differences need float64")
     # These points have a radius, so that rounding which would swallow the step is counted.
-    points = (x.middle + way * STEP * direction for way in (-1, 1))
+    points = (x.middle + way * step * direction for way in (-1, 1))
     before, after = (function(Ball(p, x.radius + rounding(p, 1))) for p in points)
-    left, right = (centre.middle - before.middle) / STEP, (after.middle - centre.middle) / STEP
+    left, right = (centre.middle - before.middle) / step, (after.middle - centre.middle) / step
     noise = before.radius + centre.radius + after.radius + 2.0**-48 * (1 + np.abs(centre.middle))
     found = (left + right) / 2
-    radius = np.abs(right - left) + noise / STEP + STEP * np.abs(found)
+    radius = np.abs(right - left) + noise / step + step * np.abs(found)
     return Ball(found, np.where(np.isfinite(found), radius, np.inf))
 
 
@@ -280,6 +299,12 @@ def grad(function):
         return moved(lambda *slopes: np.reshape(slopes, x.shape), *slopes)
 
     return gradient
+
+
+def hessian(function):
+    """Differentiate twice by a scalar. The second step is longer, to outweigh the first's error."""
+    first = grad(function)
+    return lambda x: slope(first, x, 1.0, first(x), STEP**0.5)
 
 
 def jvp(function, primals, tangents):
@@ -298,6 +323,9 @@ xp = SimpleNamespace(
     full=lambda *args: Ball(np.full(*args)),
     eye=lambda n, dtype: Ball(np.eye(n, dtype=dtype)),
     linalg=SimpleNamespace(solve=solve, cholesky=cholesky),
+    fft=SimpleNamespace(
+        **{name: partial(transformed, getattr(np.fft, name)) for name in TRANSFORMS}
+    ),
     where=where,
     concatenate=partial(joined, np.concatenate),
     stack=partial(joined, np.stack),
@@ -316,6 +344,8 @@ xp = SimpleNamespace(
     argmin=partial(position_of, np.argmin),
     sort=partial(ordered, np.sort),
     argsort=partial(ordered, np.argsort),
+    partition=lambda x, rank, axis: ordered(np.sort, x, axis),  # programs read only that rank
+    median=median,
     searchsorted=searchsorted,
     flatnonzero=flatnonzero,
 )
@@ -324,6 +354,7 @@ xp.minimum.accumulate = partial(accumulation, np.minimum)
 lax = SimpleNamespace(
     dynamic_slice=lambda x, starts, sizes: x[window(x, starts, sizes)],
     dynamic_update_slice=lambda x, new, starts: x.at[window(x, starts, new.shape)].set(new),
+    top_k=top_k,
     fori_loop=fori_loop,
     while_loop=while_loop,
     scan=scan,
@@ -333,6 +364,7 @@ lax = SimpleNamespace(
 af = SimpleNamespace(
     vmap=vmap,
     grad=grad,
+    hessian=hessian,
     jvp=jvp,
     jit=lambda function: function,
     checkpoint=lambda function: function,
