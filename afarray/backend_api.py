@@ -42,7 +42,7 @@ from afarray.toolkit.lapack import FACTORISATIONS, is_many_small
 from afarray.toolkit.linker import link_nest
 from afarray.toolkit.pool import Block, Pool
 from afarray.toolkit.queue_device import QueueDevice
-from afarray.toolkit.sort_key import sort_key_arguments
+from afarray.toolkit.sorting import plan_sort, sort_key_arguments
 from afarray.toolkit.sources import load_dialect
 
 __all__ = [

@@ -61,6 +61,8 @@ class BackendDevice(ABC):
     # Whether a result that shares another buffer's memory always is that buffer, or leads to the
     # same object through `base`, as NumPy's views do. If not, few buffers can be overwritten.
     views_have_base: bool = False
+    # The optional primitives that it runs, by name. Without one, it is given a composition.
+    extensions: frozenset[str] = frozenset()
     versions: Mapping[str, str] = MappingProxyType({})
 
     @abstractmethod

@@ -46,6 +46,11 @@ def narrow(dtype: DType) -> DType:
     return current_device()._narrow(dtype)
 
 
+def offers(extension: str) -> bool:
+    """Tell whether the current device runs an optional primitive."""
+    return extension in current_device()._driver.extensions
+
+
 def chosen_dtype(dtype: DTypeLike, default: DTypeLike = float) -> DType:
     """Return the dtype that a `dtype=` argument asks for. Python's types mean the defaults."""
     dtype = default if dtype is None else dtype

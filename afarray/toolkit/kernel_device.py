@@ -36,6 +36,7 @@ class KernelDevice(ProgramDevice):
 
     fuses = True
     views_have_base = True
+    extensions = frozenset({"top_k", "at_ranks"})
 
     def __init__(self, target: Target, dialect: Dialect) -> None:
         super().__init__()

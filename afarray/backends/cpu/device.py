@@ -49,6 +49,7 @@ _DLPACK_HOST_MEMORY = (1, 3)  # plain, and pinned by CUDA
 
 class CpuDevice(KernelDevice):
     capabilities = Capabilities(is_cpu=True, host_memory=True)
+    extensions = KernelDevice.extensions | {"partition", "argpartition", "flatnonzero", "fft_axis"}
 
     def __init__(self) -> None:
         dialect = load_dialect(

@@ -64,6 +64,7 @@ class OpenClDevice(QueueDevice):
     """
 
     driver_errors = (cl.Error,)
+    extensions = QueueDevice.extensions | {"fft_axis"}
 
     def __init__(
         self, handle: cl.Device, plan_call: Callable[[OpenClDevice, LibraryCall], Executable]

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from afarray.backend_api import FACTORISATIONS, Executable, LibraryCall, missing_operation
+from afarray.backend_api import (
+    FACTORISATIONS,
+    Executable,
+    LibraryCall,
+    missing_operation,
+    plan_sort,
+)
 
 from .device import OpenClDevice
 from .fft import fft
 from .linalg import factorise_on_host, triangular_solve
 from .matmul import matmul
-from .sort import sort
 
 _PLANNERS: dict[str, Callable[[OpenClDevice, LibraryCall], Executable]] = {
     "matmul": matmul,
     "triangular_solve": triangular_solve,
-    **dict.fromkeys(("sort", "argsort"), sort),
+    **dict.fromkeys(("sort", "argsort", "top_k", "at_ranks"), plan_sort),
     **dict.fromkeys(("fft", "rfft", "irfft"), fft),
     **dict.fromkeys(FACTORISATIONS, factorise_on_host),
 }
