@@ -137,6 +137,11 @@ class CostModel:
         light = count * side * side * columns <= self.prices.call_work
         return self.repeated and side <= SMALL_SIDE and light
 
+    def rotates(self, count: int, side: int, written_out: bool) -> bool:
+        """The same for `eigh` and `svd`. Jacobi's method does several times the work of LAPACK's."""
+        suits = written_out or (self.target.is_gpu and side <= SMALL_SIDE)
+        return suits and (self.repeated or count >= MANY_MATRICES)
+
     def launch_budget(self, groups: int, threads: int) -> int:
         """Return the work that a thread may do in one launch, well within a GPU's watchdog."""
         at_once = int(self.target.units * self.target.lanes / self.prices.addition)

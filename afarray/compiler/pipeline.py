@@ -27,6 +27,7 @@ from afarray.compiler.graphs.loops.sinks import sink_results
 from afarray.compiler.graphs.loops.tidy import tidy_loops
 from afarray.compiler.graphs.loops.verdict import carry_verdicts
 from afarray.compiler.graphs.matrices.factorise import factorise
+from afarray.compiler.graphs.matrices.unread import drop_factors
 from afarray.compiler.graphs.overlay import overlay
 from afarray.compiler.persistent.memory import WorkAreas, place_slots
 from afarray.compiler.persistent.suspend import Suspension, allow_stops
@@ -70,6 +71,7 @@ def graph_passes(model: CostModel) -> dict[str, Pass]:
         "overlay": partial(overlay, model=model),
         "join_blocks": partial(join_blocks, model=model),
         "factorise": partial(factorise, model=model),
+        "drop_factors": drop_factors,
         "batch_loops": partial(batch_loops, model=model),
         "alternate": alternate,
         "decompose": partial(decompose, model=model),

@@ -6,7 +6,7 @@ from afarray.core.dtypes import BOOL, INT64
 from afarray.core.graph import Node
 from afarray.core.primitive import primitive
 from afarray.core.types import ArrayType, Shape, array_type
-from afarray.ops import control, elementwise, indexing, movement, reductions
+from afarray.ops import control, elementwise, indexing, linalg, movement, reductions
 
 
 @primitive
@@ -36,6 +36,18 @@ def partial_scatter(
 def rotate(x: ArrayType, *, axis: int, first: int) -> ArrayType:
     """Begin an axis at `first`, and go round."""
     return x
+
+
+@primitive
+def qr_triangle(a: ArrayType) -> ArrayType:
+    """The R of a `qr` that is not full."""
+    return linalg.qr.type_rule(a, full=False)[1]
+
+
+@primitive
+def eigvalsh(a: ArrayType) -> ArrayType:
+    """The eigenvalues of `eigh`."""
+    return linalg.eigh.type_rule(a)[0]
 
 
 @primitive

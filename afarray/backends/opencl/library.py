@@ -6,24 +6,36 @@ from collections.abc import Callable
 
 from afarray.backend_api import FACTORISATIONS, Executable, LibraryCall, missing_operation
 
+from . import linalg, reflections
 from .device import OpenClDevice
 from .fft import fft
-from .linalg import factorise_on_host, triangular_solve
 from .matmul import matmul
+from .matrices import Steps
 from .sort import sort
 
 _PLANNERS: dict[str, Callable[[OpenClDevice, LibraryCall], Executable]] = {
-    "matmul": matmul,
-    "triangular_solve": triangular_solve,
     **dict.fromkeys(("sort", "argsort"), sort),
     **dict.fromkeys(("fft", "rfft", "irfft"), fft),
-    **dict.fromkeys(FACTORISATIONS, factorise_on_host),
+}
+_ON_MATRICES: dict[str, Callable[..., None]] = {
+    "matmul": matmul,
+    "triangular_solve": linalg.triangular_solve,
+    "cholesky": linalg.cholesky,
+    "lu": linalg.lu,
+    "qr": reflections.qr,
+    "qr_triangle": reflections.qr_triangle,
+    **dict.fromkeys(("svd", "svdvals"), reflections.svd),
+    **dict.fromkeys(("eigh", "eigvalsh"), reflections.eigh),
+    "eig": lambda steps: steps.on_host(FACTORISATIONS["eig"], *steps.operands, steps.results),
 }
 
 
 def plan_call(device: OpenClDevice, call: LibraryCall) -> Executable:
     """Return a function from the operands' buffers to those of the results."""
     name = call.node.primitive.name
+    if name in _ON_MATRICES:
+        _ON_MATRICES[name](steps := Steps(device, call), **call.node.params)
+        return steps
     if name not in _PLANNERS:
         raise missing_operation(name)
     return _PLANNERS[name](device, call)

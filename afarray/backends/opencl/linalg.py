@@ -1,48 +1,80 @@
-"""Triangular solves through `linalg.cl`, and factorisations through the host's LAPACK."""
+"""Triangular solves, Cholesky and LU. Each halves its columns until a kernel of `linalg.cl` fits.
+
+Nearly all the work is then in the products that bring a second half up to date.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-
 import numpy as np
 
-from afarray.backend_api import FACTORISATIONS, Block, LibraryCall, quiet, uninterrupted
+from .matmul import multiply
+from .matrices import Matrix, Steps
 
-from .device import OpenClDevice
-
-_BLOCK_ROWS = 32
-
-
-def triangular_solve(device: OpenClDevice, call: LibraryCall) -> Callable[..., list[Block]]:
-    result, params = call.writes[0].type, call.node.params
-    *batch, side, columns = result.shape
-    fixed = side, columns, params["lower"], params["unit_diagonal"]
-    launches = []
-    for first in range(0, side, _BLOCK_ROWS):
-        end = min(first + _BLOCK_ROWS, side)
-        for solves, rows in ((True, 1), (False, side - end)):
-            if threads := math.prod(batch) * rows * columns:
-                values = list(map(np.int64, (*fixed, first, end, solves)))
-                launches.append(device.section_starter("substitute", result.dtype, threads, values))
-    allocate = device.allocator(result)
-
-    def run(a: Block, b: Block) -> list[Block]:
-        x = allocate()
-        for launch in launches:
-            launch(a, b, x)
-        return [x]
-
-    return run
+_LARGEST_BLOCK, _LU_PANEL = 64, 32
 
 
-def factorise_on_host(device: OpenClDevice, call: LibraryCall) -> Callable[..., list[Block]]:
-    factorise, matrices = FACTORISATIONS[call.node.primitive.name], call.operands[0].type
+def block_side(steps: Steps) -> int:
+    """Return the side of a block, two of which fit in local memory."""
+    side = _LARGEST_BLOCK
+    while side > 1 and 2 * side * (side + 1) * steps.dtype.itemsize > steps.target.local_bytes:
+        side //= 2
+    return side
 
-    def run(a: Block) -> list[Block]:
-        results = quiet().run(
-            uninterrupted, factorise, device.download(a, matrices), **call.node.params
-        )
-        return [device.upload(x) for x in (results if len(call.writes) > 1 else [results])]
 
-    return run
+def _half(size: int, block: int) -> int:
+    return -(-size // (2 * block)) * block
+
+
+def substitute(steps: Steps, a: Matrix, x: Matrix, lower: bool, unit_diagonal: bool = False) -> None:
+    """Replace `x` by the solution of a triangular system."""
+    side = block_side(steps)
+    if a.rows <= side:
+        a, x = (a, x) if lower else (a[::-1, ::-1], x[::-1, :])
+        groups = steps.count * -(-x.columns // side)
+        return steps.launch("substitute", groups, a, x, unit_diagonal, SIDE=side)
+    half = _half(a.rows, side)
+    first, second = (slice(half), slice(half, None))[:: 1 if lower else -1]
+    substitute(steps, a[first, first], x[first, :], lower, unit_diagonal)
+    multiply(steps, x[second, :], a[second, first], x[first, :], subtracts=True)
+    substitute(steps, a[second, second], x[second, :], lower, unit_diagonal)
+
+
+def triangular_solve(steps: Steps, *, lower: bool, unit_diagonal: bool) -> None:
+    a, b = steps.operands
+    substitute(steps, a, steps.copy(steps.results[0], b), lower, unit_diagonal)
+
+
+def cholesky(steps: Steps) -> None:
+    def factorise(a: Matrix) -> None:
+        top, half = a[: a.columns, :], _half(a.columns, side)
+        if a.columns <= side:
+            steps.launch("cholesky_block", steps.count, top, SIDE=side)
+            return substitute(steps, top.adjoint.transposed, a[a.columns :, :].transposed, True)
+        factorise(a[:, :half])
+        left, right = a[half:, :half], top[half:, :half].adjoint
+        multiply(steps, a[half:, half:], left, right, subtracts=True, lower=True)
+        factorise(a[half:, half:])
+
+    (a,), side = steps.operands, block_side(steps)
+    factorise(work := steps.copy(steps.new("work", a.rows, a.rows), a, highest=0))
+    steps.copy(steps.results[0], work, work[-1:, -1:], highest=0)
+
+
+def lu(steps: Steps) -> None:
+    def factorise(first: int, end: int) -> None:
+        width, rest = end - first, work[first:, first:end]
+        if width <= _LU_PANEL:
+            steps.launch("lu_panel", steps.count, rest, swaps, order, first)
+            return steps.for_each("swap_rows", a.rows - width, [work[first:, :], swaps], first, width)
+        half = _half(width, _LU_PANEL)
+        factorise(first, first + half)
+        substitute(steps, rest[:half, :half], rest[:half, half:], lower=True, unit_diagonal=True)
+        multiply(steps, rest[half:, half:], rest[half:, :half], rest[:half, half:], subtracts=True)
+        factorise(first + half, end)
+
+    (a,), (packed, order) = steps.operands, steps.results
+    swaps = steps.new("swaps", 1, _LU_PANEL, np.int64)
+    # A panel's threads take a row each, so its columns are what should lie together.
+    work = steps.copy(steps.new("work", a.rows, a.rows).transposed, a)
+    factorise(0, a.rows)
+    steps.copy(packed, work)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from afarray.compiler.cost import CostModel
-from afarray.compiler.graphs.matrices import stepwise, written_out
+from afarray.compiler.graphs.matrices import jacobi, stepwise, written_out
 from afarray.compiler.graphs.simplify import Simplifier
 from afarray.compiler.graphs.terms import Term, where
 from afarray.core.graph import Atom, Graph, rewrite
@@ -21,6 +21,9 @@ _STEPWISE: dict[Primitive, _Method] = {
     linalg.cholesky: stepwise.cholesky,
     linalg.triangular_solve: stepwise.triangular_solve,
     linalg.qr: stepwise.qr,
+    linalg.eigh: jacobi.eigh,
+    linalg.svd: jacobi.svd,
+    linalg.svdvals: jacobi.svdvals,
 }
 # With the side up to which each takes a few hundred operations.
 _WRITTEN_OUT: dict[Primitive, tuple[_Method, int]] = {
@@ -56,6 +59,9 @@ class _Builder(Simplifier):
     def _method(self, primitive: Primitive, inputs: Sequence[Atom]) -> _Method | None:
         model, (*batch, _, columns) = self._model, inputs[-1].type.shape
         side = max(inputs[0].type.shape[-2:])
+        if primitive in (linalg.eigh, linalg.svd, linalg.svdvals):
+            tiny = jacobi.is_written_out(inputs[0].type)
+            return _STEPWISE[primitive] if model.rotates(math.prod(batch), side, tiny) else None
         short, longest = _WRITTEN_OUT.get(primitive, (None, 0))
         if not model.generates_factorisation(math.prod(batch), side, columns, side <= longest):
             return None

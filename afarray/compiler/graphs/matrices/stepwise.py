@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from afarray.compiler.graphs.terms import Term, join, repeat, where
 from afarray.core.dtypes import INT32, INT64
 from afarray.ops import elementwise, reductions
@@ -71,7 +73,8 @@ def qr(a: Term, *, full: bool) -> list[Term]:
         top, column = column.part(-2, k), where(i < k, 0, column)
         # The column is scaled, so that its squares neither overflow nor vanish.
         scale = column.magnitude.reduce(-2, "maximum")
-        scale = where(scale.equals(0), 1, scale)
+        least = np.finfo(scale.dtype).smallest_normal  # a complex division takes its reciprocal
+        scale = where(scale < least, least, scale)
         top, tail = top / scale, where(i > k, column / scale, column.like(0))
         square = (tail * tail.conjugate).real.reduce(-2, "add")
         length = (square + (top * top.conjugate).real).then(elementwise.sqrt)
