@@ -39,6 +39,7 @@ SPARE_BYTES = 2**25  # that work moved out of a loop may take, however little th
 SUM_BLOCK = 256
 SERIAL_SCAN = 4096
 
+_ROTATED_SIDE = 6  # up to which a CPU's vectors make up for the work of Jacobi's method
 _LAUNCH_WORK = 2**23  # of a thread that has its lanes to itself: some tens of milliseconds
 _STRIP = 256  # iterations that repay moving a loop's state through memory
 _PIECES_PER_UNIT = 16  # so that the last to finish leaves the others idle only briefly
@@ -137,9 +138,13 @@ class CostModel:
         light = count * side * side * columns <= self.prices.call_work
         return self.repeated and side <= SMALL_SIDE and light
 
-    def rotates(self, count: int, side: int, written_out: bool) -> bool:
-        """The same for `eigh` and `svd`. Jacobi's method does several times the work of LAPACK's."""
-        suits = written_out or (self.target.is_gpu and side <= SMALL_SIDE)
+    def generates_spectrum(self, count: int, rows: int, columns: int, written_out: bool) -> bool:
+        """The same for `eigh` and `svd`, where Jacobi's method does several times LAPACK's work."""
+        if self.target.is_gpu and not self.target.emulated:
+            slow_call = self.repeated or self.target.spectra_on_host
+            suits = max(rows, columns) <= SMALL_SIDE // (1 if slow_call else 2)
+        else:
+            suits = written_out and min(rows, columns) <= _ROTATED_SIDE
         return suits and (self.repeated or count >= MANY_MATRICES)
 
     def launch_budget(self, groups: int, threads: int) -> int:

@@ -29,8 +29,8 @@ def is_many_small(a: np.ndarray) -> bool:
 
 def matmul(a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """NumPy's own product of float16 also sums in float32, but without BLAS."""
-    if a.dtype == np.float16:
-        return np.matmul(a, b, dtype=np.float32).astype(a.dtype)
+    if a.dtype.char == "e":
+        return np.matmul(a, b, out, dtype=np.float32).astype(a.dtype, copy=False)
     return np.matmul(a, b, out)
 
 
@@ -103,7 +103,7 @@ def _eliminate(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _blocked_qr(a: np.ndarray, *, full: bool, with_q: bool) -> Sequence[np.ndarray]:
-    """`geqrt` and `gemqrt` are products throughout, where `geqrf` and `orgqr` go column by column."""
+    """`geqrt` and `gemqrt` use products where `geqrf` and `orgqr` go column by column."""
     from scipy.linalg import lapack
 
     geqrt, gemqrt = lapack.get_lapack_funcs(("geqrt", "gemqrt"), dtype=a.dtype)

@@ -98,7 +98,7 @@ def test_cuda_refuses_what_its_libraries_cannot_count(need):
     with af.use_backend(need("cuda")):
         for call in (
             lambda: xp.linalg.cholesky(xp.eye(side, dtype=xp.float32)),
-            lambda: xp.linalg.eigh(xp.ones((2**29, 2, 2), xp.float32)),
+            lambda: xp.linalg.eigh(xp.ones((2**21, 32, 32), xp.float32)),
             lambda: xp.ones((2**31, 32), xp.float32) @ xp.ones((32, 32), xp.float32),
         ):
             with pytest.raises(af.AfError) as caught:

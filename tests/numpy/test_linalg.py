@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.linalg
+from factorisations import adjoint, assert_as_good_as_lapack, hard_matrices
 from support import DTYPES, assert_same, check, sample
 
 import afarray as af
@@ -22,10 +23,6 @@ def regular(shape, dtype, seed=0):
     if noise.dtype.kind in "iu":
         return (noise % 2 + 9 * np.eye(*shape[-2:])[::-1]).astype(dtype)
     return (noise / max(*shape[-2:], 1) + 3 * np.roll(np.eye(*shape[-2:]), 1, 0)).astype(dtype)
-
-
-def adjoint(a):
-    return a.conj().mT
 
 
 def definite(shape, dtype):
@@ -236,6 +233,10 @@ MISTAKES = {
     "triangle": lambda m: m.eigh(np.eye(2), "X"),
     "svd of NaN": lambda m: m.svd(NOT_NUMBERS),
     "pinv of NaN": lambda m: m.pinv(NOT_NUMBERS),
+    "cond of NaN": lambda m: m.cond(NOT_NUMBERS),
+    "norm of NaN": lambda m: m.norm(NOT_NUMBERS, 2),
+    "nuclear norm of NaN": lambda m: m.matrix_norm(NOT_NUMBERS, ord="nuc"),
+    "indefinite beside NaN": lambda m: m.cholesky(np.stack([NOT_NUMBERS, -np.eye(2)])),
     "eig of NaN": lambda m: m.eigvals(NOT_NUMBERS),
     "two tolerances": lambda m: m.matrix_rank(np.eye(2), rtol=1, tol=1),
     "vector order": lambda m: m.norm(np.ones(2), "fro"),
@@ -256,6 +257,36 @@ def test_mistakes_raise_what_numpy_raises(name):
         MISTAKES[name](np.linalg)
     with pytest.raises(expected.type):
         MISTAKES[name](xp.linalg)
+
+
+def test_nan_is_passed_on_where_numpy_passes_it_on():
+    a = np.array([[-2, 0], [1, np.nan]])
+    check(lambda xp, a: [*xp.linalg.slogdet(a), xp.linalg.det(a), xp.linalg.cond(a, 1)], a)
+    assert xp.isnan(xp.linalg.cholesky(abs(a))).all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_large_matrices_on_the_host(dtype):
+    def eagerly(function, a):
+        return function(a)
+
+    hermitian = hard_matrices(50, 50, dtype, hermitian=True)
+    assert_as_good_as_lapack("eigh", hermitian, run=eagerly)
+    for shape, mode in (((70, 40), "reduced"), ((70, 40), "complete"), ((40, 70), "reduced")):
+        a = hard_matrices(*shape, dtype)
+        assert_as_good_as_lapack("qr", a, mode, run=eagerly)
+        assert_as_good_as_lapack("svd", a, mode == "complete", run=eagerly)
+        check(
+            lambda xp, a: [xp.linalg.qr(a, "r"), xp.linalg.svdvals(a)],
+            sample(shape, dtype),
+            **CLOSE,
+        )
+    stack = definite((3, 50, 50), dtype)
+    stack[1, 30, 2], stack[2, 9, 9] = np.inf, np.nan
+    for name in ("cholesky", "eigvalsh"):
+        results = af.jit(getattr(xp.linalg, name))(stack)
+        assert_same(results[0], getattr(np.linalg, name)(stack[0]), **CLOSE)
+        assert xp.isnan(results[1:]).all()
 
 
 def test_raw_qr_is_refused():
@@ -411,12 +442,12 @@ def test_failures_on_each_backend(backend):
 
 def test_explain_names_the_work_done_on_the_host(real_backend):
     def program(a):
-        return xp.linalg.solve(a, xp.sort(a)), xp.fft.rfft(a)
+        return xp.linalg.solve(a, xp.sort(a)), xp.fft.rfft(a), xp.linalg.svdvals(a)
 
     report = af.explain(program, xp.asarray(regular((4, 4), "float32")))
-    assert len(report.library_calls) == 5
+    assert len(report.library_calls) == 6
     on_opencl = real_backend.backend == af.Backend.OPENCL
-    assert report.host_work == (("lu(float32[4, 4])",) if on_opencl else ())
+    assert report.host_work == (("svdvals(float32[4, 4])",) if on_opencl else ())
 
 
 def assert_slope(function, a):
@@ -437,6 +468,18 @@ def test_det_has_a_derivative_at_singular_matrices(dtype):
     first_column_zero = sample((3, 3), dtype) * [0, 1, 1]
     for a in (regular((2, 3, 3), dtype), SINGULAR, first_column_zero, np.ones((3, 3)), [[0]]):
         assert_slope(xp.linalg.det, np.asarray(a, dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_det_has_a_second_derivative_at_singular_matrices(dtype):
+    def by_cofactors(a):
+        return xp.cross(a[0], a[1]) @ a[2]
+
+    for a in (np.zeros((3, 3)), np.ones((3, 3)), np.eye(3), np.eye(3, k=1), sample((3, 3))):
+        a = xp.asarray(a, dtype)
+        assert_same(af.hessian(xp.linalg.det)(a), af.hessian(by_cofactors)(a), ulps=16, scale=1)
+    expected = np.fliplr(np.diag([1, -1, -1, 1])).reshape(2, 2, 2, 2).astype(dtype)
+    assert_same(af.hessian(xp.linalg.det)(SINGULAR.astype(dtype)), expected, ulps=16, scale=1)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])

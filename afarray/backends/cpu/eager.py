@@ -18,6 +18,7 @@ from afarray.backend_api import (
     Node,
     Script,
     control_rule,
+    drop_factors,
     last_uses,
     missing_operation,
 )
@@ -38,6 +39,7 @@ def rule_for(node: Node) -> Callable[..., Any]:
 
 
 def numpy_executable(graph: Graph) -> Executable:
+    graph = drop_factors(graph)
     script = Script(len(graph.inputs))
     names: dict[Any, str] = dict(zip(graph.inputs, script.parameters, strict=True))
     # NumPy broadcasts by itself, so a value stays small until something needs its full shape.

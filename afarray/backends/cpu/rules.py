@@ -15,6 +15,7 @@ from afarray.backend_api import (
     SUM_BLOCK,
     identity,
     is_many_small,
+    matmul,
     start_range,
     uninterrupted,
 )
@@ -156,7 +157,7 @@ def triangular_solve(a: Any, b: Any, *, lower: bool, unit_diagonal: bool) -> np.
 
 # BLAS, LAPACK and SciPy's FFT crash if the process exits under a daemon thread that is in them.
 _LIBRARIES: dict[str, Callable[..., Any]] = {
-    "matmul": np.matmul,
+    "matmul": matmul,
     "fft": fft,
     "rfft": rfft,
     "irfft": irfft,

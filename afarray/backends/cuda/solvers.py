@@ -21,6 +21,7 @@ _LOWER, _UPPER = 0, 1
 _FROM_THE_RIGHT = 1
 _BATCHED_ROWS = 128  # for each matrix in the stack; a larger one fills the GPU by itself
 _JACOBI_SIDE = 32
+_JACOBI_COUNT = 2**17  # of matrices in one call, whose work space is counted in 32 bits
 
 
 def _stack(a: Any) -> Any:
@@ -74,27 +75,27 @@ def _triangular_solve(
 
 
 def _cholesky(device: CudaDevice, a: Any) -> Any:
-    """CuPy's own function does not say which matrices failed."""
+    """CuPy's own function does not say which matrices failed, and takes the slower triangle."""
     from cupy_backends.cuda.libs import cusolver
 
-    x = cupy.ascontiguousarray(cupy.tril(_stack(a)))
+    x = cupy.tril(_stack(a)).swapaxes(1, 2).copy(order="C")
     count, side, _ = x.shape
     finite, failures = _is_finite(x), cupy.zeros(count, np.int32)
     handle = cupy.cuda.Device().cusolver_handle
     if _suits_batching(x):
         matrices = _addresses(x)
         potrf = routine(cusolver, "potrfBatched", a.dtype)
-        potrf(handle, _UPPER, side, matrices.data.ptr, side, failures.data.ptr, count)
+        potrf(handle, _LOWER, side, matrices.data.ptr, side, failures.data.ptr, count)
     else:
         potrf = routine(cusolver, "potrf", a.dtype)
         size = routine(cusolver, "potrf_bufferSize", a.dtype)(
-            handle, _UPPER, side, x.data.ptr, side
+            handle, _LOWER, side, x.data.ptr, side
         )
         work = cupy.empty(size, a.dtype)
         for n in range(count):
             failure = failures[n:].data.ptr
-            potrf(handle, _UPPER, side, x[n].data.ptr, side, work.data.ptr, size, failure)
-    return _nan_unless(finite & (failures == 0), cupy.tril(x))
+            potrf(handle, _LOWER, side, x[n].data.ptr, side, work.data.ptr, size, failure)
+    return _nan_unless(finite & (failures == 0), cupy.triu(x).swapaxes(1, 2))
 
 
 def _lu(device: CudaDevice, a: Any) -> list[Any]:
@@ -124,6 +125,10 @@ def _qr(device: CudaDevice, a: Any, *, full: bool) -> list[Any]:
     return _or_nan(lambda x: cupy.linalg.qr(x, "complete" if full else "reduced"), a)
 
 
+def _qr_triangle(device: CudaDevice, a: Any) -> Any:
+    return _or_nan(lambda x: [cupy.linalg.qr(x, "r")], a)[0]
+
+
 def _svd(device: CudaDevice, a: Any, *, full: bool) -> list[Any]:
     return _or_nan(lambda x: cupy.linalg.svd(x, full), a)
 
@@ -132,15 +137,22 @@ def _svdvals(device: CudaDevice, a: Any) -> Any:
     return _or_nan(lambda x: [cupy.linalg.svd(x, compute_uv=False)], a)[0]
 
 
-def _eigh(device: CudaDevice, a: Any) -> list[Any]:
+def _eigh(
+    device: CudaDevice, a: Any, decompose: Callable[[Any], Any] = cupy.linalg.eigh
+) -> list[Any]:
     side = a.shape[-1]
     mirror = cupy.where(cupy.eye(side, dtype=bool), a.real, a.swapaxes(-1, -2).conj())
-    hermitian = cupy.where(cupy.tri(side, k=-1, dtype=bool), a, mirror)
-    if a.ndim == 2 or side <= _JACOBI_SIDE:
-        return _or_nan(cupy.linalg.eigh, hermitian)
+    stack = _stack(cupy.where(cupy.tri(side, k=-1, dtype=bool), a, mirror))
     # CuPy gives any stack to the Jacobi method, which is meant for small matrices.
-    each = [_or_nan(cupy.linalg.eigh, matrix) for matrix in _stack(hermitian)]
-    return [cupy.stack(parts) for parts in zip(*each, strict=True)]
+    pieces = stack
+    if a.ndim > 2 and side <= _JACOBI_SIDE:
+        pieces = [stack[n : n + _JACOBI_COUNT] for n in range(0, len(stack), _JACOBI_COUNT)]
+    each = [_or_nan(decompose, piece) for piece in pieces]
+    return [cupy.concatenate(parts) for parts in zip(*each, strict=True)] if each[1:] else each[0]
+
+
+def _eigvalsh(device: CudaDevice, a: Any) -> Any:
+    return _eigh(device, a, lambda x: [cupy.linalg.eigvalsh(x)])[0]
 
 
 def _eig(device: CudaDevice, a: Any) -> list[Any]:
@@ -159,8 +171,10 @@ SOLVERS: dict[str, Callable[..., Any]] = {
     "cholesky": _cholesky,
     "lu": _lu,
     "qr": _qr,
+    "qr_triangle": _qr_triangle,
     "svd": _svd,
     "svdvals": _svdvals,
     "eigh": _eigh,
+    "eigvalsh": _eigvalsh,
     "eig": _eig,
 }

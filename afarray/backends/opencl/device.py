@@ -13,7 +13,6 @@ import numpy as np
 import pyopencl as cl
 
 from afarray.backend_api import (
-    FACTORISATIONS,
     AfError,
     Block,
     Capabilities,
@@ -83,6 +82,7 @@ class OpenClDevice(QueueDevice):
             max_arguments=min(handle.max_parameter_size // _ARGUMENT_BYTES, 256) - 8,
             atomics_64="cl_khr_int64_base_atomics" in handle.extensions,
             local_bytes=local_bytes,
+            spectra_on_host=True,
             emulated=handle.type & (cl.device_type.CPU | cl.device_type.GPU) == cl.device_type.CPU,
         )
         super().__init__(handle.name.strip(), target, _DIALECT, handle.global_mem_size)
@@ -247,4 +247,4 @@ class OpenClDevice(QueueDevice):
         return self._plan_call(self, call)
 
     def runs_on_host(self, node: Node) -> bool:
-        return node.primitive.name in FACTORISATIONS
+        return node.primitive.name in ("eig", "eigh", "eigvalsh", "svd", "svdvals")

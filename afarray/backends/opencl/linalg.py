@@ -25,7 +25,9 @@ def _half(size: int, block: int) -> int:
     return -(-size // (2 * block)) * block
 
 
-def substitute(steps: Steps, a: Matrix, x: Matrix, lower: bool, unit_diagonal: bool = False) -> None:
+def substitute(
+    steps: Steps, a: Matrix, x: Matrix, lower: bool, unit_diagonal: bool = False
+) -> None:
     """Replace `x` by the solution of a triangular system."""
     side = block_side(steps)
     if a.rows <= side:
@@ -65,7 +67,9 @@ def lu(steps: Steps) -> None:
         width, rest = end - first, work[first:, first:end]
         if width <= _LU_PANEL:
             steps.launch("lu_panel", steps.count, rest, swaps, order, first)
-            return steps.for_each("swap_rows", a.rows - width, [work[first:, :], swaps], first, width)
+            return steps.for_each(
+                "swap_rows", a.rows - width, [work[first:, :], swaps], first, width
+            )
         half = _half(width, _LU_PANEL)
         factorise(first, first + half)
         substitute(steps, rest[:half, :half], rest[:half, half:], lower=True, unit_diagonal=True)

@@ -41,7 +41,10 @@ def _tile(steps: Steps, c: Matrix) -> _Tile:
     if min(c.rows, c.columns) < max(tile.sides) or steps.count * tile.count(c) < steps.target.units:
         down, across = (side >> (1 < side >= 2 * n / each) for n in (c.rows, c.columns))
         tile = _Tile(down, across, each, each // run, run, 16)
-    while tile.depth > 1 and (sum(tile.sides) + 2 * run) * tile.depth * size > steps.target.local_bytes:
+    while (
+        tile.depth > 1
+        and (sum(tile.sides) + 2 * run) * tile.depth * size > steps.target.local_bytes
+    ):
         tile = tile._replace(depth=tile.depth // 2)
     return tile
 

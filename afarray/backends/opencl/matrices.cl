@@ -57,6 +57,12 @@ FUNCTION T af_from_real(T a) { return a; }
 //: from_real c
 FUNCTION T af_from_real(R a) { return (T)(a, 0); }
 
+//: scaled f
+FUNCTION T af_scaled(T a, int power) { return ldexp(a, power); }
+
+//: scaled c
+FUNCTION T af_scaled(T a, int power) { return (T)(ldexp(a.x, power), ldexp(a.y, power)); }
+
 //: pivot_size f
 /* NaN counts as infinite, so that sizes can be compared. */
 FUNCTION T af_pivot_size(T a) { return a == a ? fabs(a) : INF; }
@@ -108,7 +114,7 @@ KERNEL(THREADS) af_kernel(GIVEN(target), GIVEN(source), GIVEN(gauge), i64 thread
     if (gauge_layout.s4) {
         const R size = af_pivot_size(af_matrix(STACK(gauge), number).data[0]);
         if (size == INF) value = af_from_real(NAN);
-        else if (power && size > 0) value = ldexp(value, (int)power * (ilogb(LARGEST) / 3 - ilogb(size)));
+        else if (power && size > 0) value = af_scaled(value, (int)power * (ilogb(LARGEST) / 3 - ilogb(size)));
     }
     AT(target, i, j) = value;
 }

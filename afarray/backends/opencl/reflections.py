@@ -19,7 +19,9 @@ _LONG_SIDE = 512  # below which the host is done before a launch for each column
 Reflections = Sequence[tuple[Matrix, Matrix]]  # blocks of them: v and s of `qr_panel`
 
 
-def _reflect(steps: Steps, v: Matrix, s: Matrix, x: Matrix, lower: bool, unit: bool = False) -> None:
+def _reflect(
+    steps: Steps, v: Matrix, s: Matrix, x: Matrix, lower: bool, unit: bool = False
+) -> None:
     """Take v s^-1 v^H x off `x`."""
     along = multiply(steps, steps.new("along", v.columns, x.columns), v.adjoint, x)
     substitute(steps, s, along, lower, unit)

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import complex_dtype, real_dtype
+from afarray.core.trace import is_traced
+from afarray.numpy.creation.basic import tril
+from afarray.numpy.elementwise.logic import isnan
 from afarray.numpy.linalg.matrices import (
     adjoint,
     as_matrices,
@@ -61,8 +64,18 @@ def cholesky(a: ArrayLike, *, upper: bool = False, symmetrize_input: bool = Fals
     Only that triangle of `a` is read, unless `symmetrize_input` averages the two.
     """
     factor, failed = _cholesky(a, upper, symmetrize_input)
-    raise_if(failed, "Matrix is not positive definite")
+    if not is_traced(failed) and failed:
+        raise_if(
+            _is_indefinite(a, factor, upper, symmetrize_input), "Matrix is not positive definite"
+        )
     return factor
+
+
+@staged("a", "factor")
+def _is_indefinite(a: Array, factor: Array, upper: bool, symmetrize: bool) -> Array:
+    """A NaN that was given is passed on, as in NumPy, and is no failure."""
+    given = isnan(tril(_in_lower_triangle(a, upper, symmetrize))).any((-2, -1))
+    return (isnan(factor[..., 0, 0]) & ~given).any()
 
 
 @staged("a")

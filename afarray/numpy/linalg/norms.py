@@ -11,14 +11,16 @@ from afarray.core.array import Array, ArrayLike
 from afarray.numpy.arguments import Axes, as_axes, as_integers
 from afarray.numpy.elementwise.arithmetic import sqrt
 from afarray.numpy.elementwise.logic import isnan
-from afarray.numpy.linalg.factorisations import unchecked_svd
+from afarray.numpy.linalg.factorisations import require_convergence, unchecked_svd
 from afarray.numpy.linalg.matrices import as_matrices
 from afarray.numpy.linalg.systems import unchecked_solve
-from afarray.numpy.manipulation.shapes import expand_dims, moveaxis
+from afarray.numpy.manipulation.shapes import expand_dims, moveaxis, ndim
 from afarray.numpy.ordering.searching import where
 from afarray.numpy.promotion import promote_inexact
 from afarray.runtime.bind import convert
 from afarray.runtime.eager import staged
+
+_SPECTRAL = ("nuc", 2, -2)
 
 
 def squared_sizes(x: Array) -> Array:
@@ -47,9 +49,15 @@ def vector_norm(
     return (sizes**order).sum(axis, keepdims=keepdims) ** (1 / order)
 
 
-@staged("x")
 def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Any = "fro") -> Array:
     """Return each matrix's norm of order "fro", "nuc", 1, 2 or inf; a negative takes the least."""
+    if ord in _SPECTRAL:
+        require_convergence(x)
+    return _matrix_norm(x, keepdims, ord)
+
+
+@staged("x")
+def _matrix_norm(x: Array, keepdims: bool, ord: Any) -> Array:
     axes = as_axes((-2, -1), x.ndim)
     if ord in (None, "fro", "f"):
         result = vector_norm(x, axis=axes)
@@ -65,9 +73,15 @@ def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Any = "fro") ->
     return expand_dims(result, axes) if keepdims else result
 
 
-@staged("x")
 def norm(x: ArrayLike, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Array:
     """Return `vector_norm` over one axis or `matrix_norm` over two; by default, all as a vector."""
+    if ord in _SPECTRAL and (ndim(x) if axis is None else len(as_integers(axis))) == 2:
+        require_convergence(x)
+    return _norm(x, ord, axis, keepdims)
+
+
+@staged("x")
+def _norm(x: Array, ord: Any, axis: Axes, keepdims: bool) -> Array:
     if axis is None and ord is None:
         return vector_norm(x, keepdims=keepdims)
     if (x.ndim if axis is None else len(as_integers(axis))) not in (1, 2):
@@ -79,9 +93,15 @@ def norm(x: ArrayLike, ord: Any = None, axis: Axes = None, keepdims: bool = Fals
     return expand_dims(result, axes) if keepdims else result
 
 
-@staged("x")
 def cond(x: ArrayLike, p: Any = None) -> Array:
     """Return the condition number in the matrix norm of order `p`, by default 2."""
+    if p is None or p in _SPECTRAL:
+        require_convergence(x)
+    return _cond(x, p)
+
+
+@staged("x")
+def _cond(x: Array, p: Any) -> Array:
     x = as_matrices(x)
     if 0 in x.shape[-2:]:
         raise LinAlgError("cond is not defined on empty arrays")

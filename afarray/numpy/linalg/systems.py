@@ -16,7 +16,9 @@ from afarray.numpy.creation.basic import eye, triu
 from afarray.numpy.elementwise.arithmetic import sign
 from afarray.numpy.elementwise.exponents import exp, log
 from afarray.numpy.elementwise.logic import isfinite
+from afarray.numpy.linalg.factorisations import unchecked_svd
 from afarray.numpy.linalg.matrices import (
+    adjoint,
     as_inexact,
     as_matrices,
     identities,
@@ -30,6 +32,7 @@ from afarray.numpy.ordering.sorting import take_rows
 from afarray.ops import linalg
 from afarray.runtime.bind import apply, bind, broadcast, convert, filled
 from afarray.runtime.eager import staged
+from afarray.transforms.control import stop_gradient
 from afarray.transforms.custom import custom_jvp
 
 
@@ -110,8 +113,9 @@ def _parity(order: Array, dtype: DType) -> Array:
 def _sign_and_log(packed: Array, order: Array) -> SlogdetResult:
     pivots = main_diagonal(packed)
     singular = (pivots == 0).any(-1)  # the pivots after a zero may be anything
+    signs = sign(pivots if pivots.dtype.kind == "c" else where(pivots != pivots, 1, pivots))
     return SlogdetResult(
-        where(singular, 0, _parity(order, packed.dtype) * sign(pivots).prod(-1)),
+        where(singular, 0, _parity(order, packed.dtype) * signs.prod(-1)),
         where(singular, -math.inf, log(abs(pivots)).sum(-1)),
     )
 
@@ -125,7 +129,8 @@ def slogdet(a: ArrayLike) -> SlogdetResult:
 @staged("a")
 def det(a: ArrayLike) -> Array:
     """Return the determinant of each matrix."""
-    return _determinant(as_matrices(a, square=True))
+    a = as_matrices(a, square=True)
+    return _determinant(a, *_lu(stop_gradient(a)))
 
 
 def _factored_determinant(packed: Array, order: Array) -> Array:
@@ -135,21 +140,48 @@ def _factored_determinant(packed: Array, order: Array) -> Array:
     return where(isfinite(product) & (product != 0), product, direction * exp(logarithm))
 
 
+def _rounding(x: Array) -> Array:
+    """Return what may take the place of a zero in each matrix, so that it can be divided by."""
+    limits = np.finfo(x.dtype)
+    largest = abs(x).max((-2, -1), keepdims=True, initial=0)
+    return (largest * limits.eps).clip(np.sqrt(limits.smallest_normal))
+
+
 @custom_jvp
-def _determinant(a: Array) -> Array:
-    return _factored_determinant(*_lu(a))
+def _determinant(a: Array, packed: Array, order: Array) -> Array:
+    return _factored_determinant(packed, order)
 
 
 @_determinant.defjvp
 def _determinant_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
+    return _determinant(*primals), (_adjugate(*primals).mT * tangents[0]).sum((-2, -1))
+
+
+@custom_jvp
+def _adjugate(a: Array, packed: Array, order: Array) -> Array:
     """det(a) inv(a) is a polynomial in `a`, so a zero pivot may give way to a rounding error."""
-    (a,), (change,), limits = primals, tangents, np.finfo(primals[0].dtype)
-    packed, order = _lu(a)
-    largest = abs(packed).max((-2, -1), keepdims=True, initial=0)
-    rounding = (largest * limits.eps).clip(np.sqrt(limits.smallest_normal))
-    regular = where(eye(a.shape[-1], dtype=BOOL) & (packed == 0), rounding, packed)
-    relative = main_diagonal(_solve_factored(regular, order, change)).sum(-1)
-    return _factored_determinant(packed, order), _factored_determinant(regular, order) * relative
+    regular = where(eye(a.shape[-1], dtype=BOOL) & (packed == 0), _rounding(packed), packed)
+    inverse = _solve_factored(regular, order, identities(a, *a.shape[-2:]))
+    return _factored_determinant(regular, order)[..., None, None] * inverse
+
+
+@_adjugate.defjvp
+def _adjugate_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
+    """The change is (trace(z) - z) adjugate(a), where z = inv(a) change.
+
+    Its terms cancel near a singular matrix. Between the singular vectors, those are just the terms
+    of the trace that the diagonal takes away again, and they can be left out.
+    """
+    a, fixed = primals[0], stop_gradient(primals[0])
+    (u, values, vh), diagonal = unchecked_svd(fixed), eye(a.shape[-1], dtype=BOOL)
+    values = values[..., None, :]
+    values = where(values * values < np.finfo(a.dtype).smallest_normal, _rounding(values), values)
+    middle = where(diagonal, values, 0) + adjoint(u) @ (a - fixed) @ adjoint(vh)
+    inverse = unchecked_solve(middle)[0]
+    z = inverse @ (adjoint(u) @ tangents[0] @ adjoint(vh))
+    others = where(diagonal, 0, main_diagonal(z)[..., None, :]).sum(-1, keepdims=True)
+    adjugate = (det(u @ vh) * det(middle))[..., None, None] * inverse
+    return _adjugate(*primals), adjoint(vh) @ where(diagonal, others, -z) @ (adjugate @ adjoint(u))
 
 
 def tensorinv(a: ArrayLike, ind: int = 2) -> Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from factorisations import assert_as_good_as_lapack, hard_matrices
 from outlines import CPU, GPU, assert_pass, loop_steps, rewritten
 from support import assert_same, sample
 
@@ -109,3 +110,49 @@ def test_only_large_products_in_a_loop_are_called(target, side, calls):
         return lax.fori_loop(0, 5, lambda _, x: x @ a, a)
 
     assert loop_steps(powers, np.ones((side, side), "float32"), target=target)[0][1] == calls
+
+
+def generated(function, a):
+    """Run on NumPy what a GPU's loop makes of a function."""
+    assert not any(calls for _, calls in loop_steps(each(function), a[None], target=GPU))
+    return [x[0] for x in rewritten(each(function), a[None], target=GPU)[1]]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (2, 2), (5, 5), (9, 4), (3, 20), (13, 13), (32, 32)], ids=str
+)
+def test_rotations_are_as_good_as_lapack(shape, dtype):
+    a = hard_matrices(*shape, dtype)
+    assert_as_good_as_lapack("svd", a, shape[0] == 9, run=generated)
+    if shape[0] == shape[1]:
+        assert_as_good_as_lapack("eigh", hard_matrices(*shape, dtype, True), run=generated)
+
+
+@pytest.mark.parametrize("side", [3, 9])
+def test_rotations_end_on_bad_matrices(side):
+    a = definite((4, side, side), "float32")
+    a[0, 0, -1], a[1, -1, 0], a[2, 1, 1] = np.nan, np.nan, np.inf
+    results = generated(lambda a: (*xp.linalg.eigh(a), *xp.linalg.svd(a)), a)
+    for x, good in zip(results, [[0, 3]] * 2 + [[3]] * 3, strict=True):
+        assert np.isfinite(x[good]).all() and np.isnan(np.delete(x, good, 0)).all()
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("eigh", "complex64"), ("svd", "float32")])
+def test_many_small_spectra_need_no_library(backend, name, dtype):
+    a = np.tile(hard_matrices(3, 3, dtype, name == "eigh"), (10, 1, 1))
+    assert not af.explain(getattr(xp.linalg, name), a).library_calls
+    assert_as_good_as_lapack(name, a)
+
+
+@pytest.mark.parametrize(
+    ("function", "before", "after"),
+    [
+        (lambda a: xp.linalg.qr(a, "r"), "qr[9, 9]", "qr_triangle[9, 9]"),
+        (xp.linalg.eigvalsh, "eigh[9]", "eigvalsh[9]"),
+        (lambda a: xp.linalg.svd(a).S, "svd[9, 9]", "svdvals[9]"),
+        (lambda a: xp.linalg.qr(a[:, :4], "complete").R, "qr[9, 9]", "qr[9, 9]"),
+    ],
+)
+def test_factors_that_nothing_reads_are_dropped(function, before, after):
+    assert_pass("drop_factors", function, np.eye(9), before=before, after=after)

@@ -57,11 +57,11 @@ class _Builder(Simplifier):
         return super().keep(primitive, inputs, params)
 
     def _method(self, primitive: Primitive, inputs: Sequence[Atom]) -> _Method | None:
-        model, (*batch, _, columns) = self._model, inputs[-1].type.shape
+        model, (*batch, rows, columns) = self._model, inputs[-1].type.shape
         side = max(inputs[0].type.shape[-2:])
         if primitive in (linalg.eigh, linalg.svd, linalg.svdvals):
-            tiny = jacobi.is_written_out(inputs[0].type)
-            return _STEPWISE[primitive] if model.rotates(math.prod(batch), side, tiny) else None
+            sizes = math.prod(batch), rows, columns, jacobi.is_written_out(inputs[0].type)
+            return _STEPWISE[primitive] if model.generates_spectrum(*sizes) else None
         short, longest = _WRITTEN_OUT.get(primitive, (None, 0))
         if not model.generates_factorisation(math.prod(batch), side, columns, side <= longest):
             return None

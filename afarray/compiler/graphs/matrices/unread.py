@@ -20,7 +20,9 @@ def drop_factors(graph: Graph) -> Graph:
         if node.primitive in _ALONE:
             alone, place = _ALONE[node.primitive]
             read = tuple(x for x in node.outputs if uses[x])
-            if read == (node.outputs[place],) and read[0].type == alone.type_rule(node.inputs[0].type):
+            if read == (node.outputs[place],) and read[0].type == alone.type_rule(
+                node.inputs[0].type
+            ):
                 return Node(alone, node.inputs, {}, read)
         return node
 
