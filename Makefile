@@ -4,9 +4,11 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-# CuPy is installed where there is an NVIDIA driver, in the build for that driver's CUDA.
+# CuPy is installed where there is an NVIDIA driver, in the build for that driver's CUDA. CUDA 13
+# compiles for no GPU of compute capability below 7.5.
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Za-z ]*Version: *\([0-9]*\).*/\1/p' | head -n 1)
-GPU_EXTRA := $(if $(CUDA),$(if $(filter 11 12,$(CUDA)),cuda12,cuda13))
+OLD_GPU := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | awk '$$1 < 7.5')
+GPU_EXTRA := $(if $(CUDA),$(if $(filter 11 12,$(CUDA))$(OLD_GPU),cuda12,cuda13))
 
 # What fails the tests by its absence instead of skipping them, such as cpu,opencl,dask. Those of
 # the names that are extras are installed.
@@ -16,7 +18,7 @@ REQUIRED_EXTRAS := $(filter dask notebook peers $(if $(CUDA),,nvrtc),$(subst $(c
 
 extras = $(addprefix $(VENV)/.has-,$(1))
 
-.PHONY: demo notebook store-notebooks test lint benchmark
+.PHONY: demo notebook store-notebooks test test-lowest cross-compile lint benchmark
 
 demo: $(call extras,opencl $(GPU_EXTRA))
 	$(BIN)/python -m afarray demo $(if $(FILE),"$(FILE)")
@@ -29,6 +31,16 @@ store-notebooks: $(call extras,opencl notebook dask $(GPU_EXTRA))
 
 test: $(call extras,opencl test $(GPU_EXTRA) $(REQUIRED_EXTRAS))
 	$(BIN)/python -m pytest -n auto --require="$(REQUIRE)" $(ARGS)
+
+# In an environment of its own, with the lowest version of each dependency that pyproject.toml allows.
+test-lowest: $(call extras,lowest)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct --editable . \
+		--requirements pyproject.toml $(addprefix --extra ,opencl test dask $(GPU_EXTRA) $(REQUIRED_EXTRAS))
+	$(VENV)/lowest/bin/python -m pytest -n auto --require="$(REQUIRE)" $(ARGS)
+
+cross-compile: $(call extras,cc)
+	$(BIN)/python scripts/cross_compile.py
 
 lint: $(call extras,lint)
 	$(BIN)/ruff check .

@@ -31,6 +31,7 @@ from afarray.core.quiet import quiet
 from afarray.core.script import Script
 from afarray.core.types import ArrayType, array_type
 from afarray.ops.elementwise import ELEMENTWISE
+from afarray.ops.host_math import cast
 from afarray.ops.indexing import start_range
 from afarray.ops.reductions import identity
 from afarray.toolkit.control_flow import control_rule

@@ -16,7 +16,7 @@ from afarray.core.contract import Buffer
 from afarray.core.device import Device
 from afarray.core.dtypes import DType
 from afarray.core.methods import Methods
-from afarray.core.state import READY, State
+from afarray.core.state import PENDING, READY, State
 from afarray.core.storage import Held, Storage, lock, unshared
 from afarray.core.types import ArrayType, Shape
 
@@ -206,7 +206,14 @@ class Array(Methods):
         return twin
 
     def __deepcopy__(self, memo: object) -> Array:
-        return self.__copy__()
+        """Share memory only if that is afarray's, and holds no more than these values."""
+        twin = self.__copy__()
+        if (state := twin._state).status is PENDING:
+            state.is_copied = True
+        elif state.ready_on and _is_part_or_borrowed(twin._buffer):
+            buffer = state.device._driver.upload(twin._to_host())
+            return Array._make(twin._type, unshared(state.device), buffer)
+        return twin
 
     def __format__(self, specification: str) -> str:
         return format(self._to_host(), specification) if specification else str(self)
@@ -243,6 +250,14 @@ def _memory(buffer: Buffer) -> object:
     while (base := getattr(buffer, "base", None)) is not None:
         buffer = base
     return buffer
+
+
+def _is_part_or_borrowed(buffer: Buffer) -> bool:
+    if not isinstance(whole := buffer, np.ndarray):
+        return False
+    while isinstance(whole.base, np.ndarray):
+        whole = whole.base
+    return whole.nbytes > buffer.nbytes or not whole.flags.writeable
 
 
 def _is_numpys(buffer: Buffer) -> bool:

@@ -8,12 +8,23 @@ from afarray.core.errors import ErrorCode, UnknownBackendError
 
 
 class Backend(IntFlag):
-    """A kind of backend. The values are ArrayFire's."""
+    """A kind of backend. The values are ArrayFire's. `==` and `in` also take a name."""
 
     DEFAULT = 0
     CPU = 1
     CUDA = 2
     OPENCL = 4
+
+    __hash__ = int.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return str(self) == other.lower() if isinstance(other, str) else int.__eq__(self, other)
+
+    def __ne__(self, other: object) -> bool:
+        return str(self) != other.lower() if isinstance(other, str) else int.__ne__(self, other)
+
+    def __contains__(self, other: Backend | str) -> bool:
+        return super().__contains__(as_backend(other) if isinstance(other, str) else other)
 
     def __str__(self) -> str:
         return str(self.name).lower()

@@ -34,6 +34,7 @@ class State:
     status: Status
     device: Device
     ready_on: Device | None = None  # its device if it is READY, so that one test asks for both
+    is_copied: bool  # of a PENDING one: whether a copy waits for it, and so it must be no view
 
     def compute(self) -> None:
         """Make the arrays in this state READY, if they are pending."""

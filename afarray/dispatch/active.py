@@ -1,4 +1,4 @@
-"""Which library and device each thread uses, and the check that arrays belong to them."""
+"""Which library and device each thread or task uses, and the check that arrays belong to them."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeAlias
 
 from afarray.core.backend import Backend, as_backend
@@ -20,32 +21,33 @@ BackendLike: TypeAlias = Backend | str | Device
 
 
 class _Selection:
-    """One thread's choices. `device` caches what they come to, and is None until it is needed."""
+    """The choices of a thread or a block. `device` caches what they come to, once it is needed."""
 
     __slots__ = ("__weakref__", "chosen_devices", "device", "library")
 
-    def __init__(self) -> None:
+    def __init__(self, chosen_devices: dict[Library, Device]) -> None:
         self.library: Library | None = None  # None follows the process default
-        self.chosen_devices: dict[Library, Device] = {}
+        self.chosen_devices = chosen_devices
         self.device: Device | None = None
 
 
 class _Thread(threading.local):
+    """Each has a variable of its own, so a context that is copied to another says nothing there."""
+
     def __init__(self) -> None:
-        self.selection = _Selection()
-        with _lock:
-            _selections.add(self.selection)
+        self.innermost = ContextVar("selection", default=_Selection({}))  # noqa: B039
+        self.selection = self.innermost.get
 
 
 _lock = new_lock()
-_selections: weakref.WeakSet[_Selection] = weakref.WeakSet()
+_selections: weakref.WeakSet[_Selection] = weakref.WeakSet()  # those that have cached a device
 _default: Device | None = None
 thread = _Thread()
 
 
 def active_device() -> Device:
     """Return this thread's active device, probing for the process default if it must."""
-    selection = thread.selection
+    selection = thread.selection()
     device = selection.device
     if device is None:
         library = selection.library
@@ -53,6 +55,7 @@ def active_device() -> Device:
         with _lock:
             library = library or (_default or fallback)._library
             device = selection.device = device_of(library)
+            _selections.add(selection)
     return device
 
 
@@ -85,7 +88,7 @@ def _automatic_default() -> Device:
 
 def device_of(library: Library) -> Device:
     """Return the device that this thread uses within a library."""
-    chosen = thread.selection.chosen_devices.get(library)
+    chosen = thread.selection().chosen_devices.get(library)
     if chosen is not None:
         return chosen
     return _default if _default and _default._library is library else library.devices[0]
@@ -116,7 +119,7 @@ def _resolve(
 
 
 def _select(library: Library | None, device: Device | None) -> None:
-    selection = thread.selection
+    selection = thread.selection()
     selection.library = library
     if device is not None:
         selection.chosen_devices = {**selection.chosen_devices, device._library: device}
@@ -148,20 +151,21 @@ def get_active_backend() -> Backend:
 
 @contextmanager
 def use_backend(backend: BackendLike, device: int | None = None) -> Iterator[Device]:
-    """Choose this thread's backend, and optionally its device, for the length of a `with` block.
+    """Choose the backend, and optionally its device, for the length of a `with` block.
+
+    The choice holds in this thread. Under asyncio it holds in this task, and in those it starts.
 
     >>> with af.use_backend("cpu"):
     ...     af.get_active_backend()
     <Backend.CPU: 1>
     """
-    selection = thread.selection
-    saved = selection.library, selection.chosen_devices
+    innermost, outer = thread.innermost, thread.selection()
     try:
+        innermost.set(_Selection(outer.chosen_devices))
         _select(*_resolve(backend, device))
         yield active_device()
     finally:
-        selection.library, selection.chosen_devices = saved
-        selection.device = None
+        innermost.set(outer)  # `reset` would fail where a generator ends in another task
 
 
 def set_default_backend(backend: BackendLike, device: int | None = None) -> None:
@@ -203,7 +207,7 @@ def get_device_count() -> int:
 
 def set_device(index: int) -> None:
     """Choose the device on which this thread makes new arrays with the active library."""
-    _select(thread.selection.library, active_device()._library.device(index))
+    _select(thread.selection().library, active_device()._library.device(index))
 
 
 def get_device() -> int:
@@ -218,8 +222,8 @@ def check_owner(owner: Device, common: Device | None) -> Device:
         raise BackendMismatchError(
             ErrorCode.BACKEND_MISMATCH,
             f"this array belongs to {owner._library}, but {active._library} is active in this "
-            "thread. Move it with `af.device_put(x)`, or work on it inside "
-            "`with af.use_backend(x.device):`",
+            "thread. Move it with `af.device_put(x)`, read a single value with `float(x)` or "
+            "`x.item()`, or work on it inside `with af.use_backend(x.device):`",
         )
     if common is not None and owner is not common:
         raise AfError(

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import functools
+import platform
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from afarray.core.dtypes import FLOAT16, FLOAT32, FLOAT64, complex_dtype
+from afarray.core.dtypes import FLOAT16, FLOAT32, FLOAT64, DType, complex_dtype
 
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 
 @functools.cache
@@ -18,6 +20,22 @@ def _special() -> Any:
     import scipy.special  # on first use, since it takes longer than all of afarray
 
     return scipy.special
+
+
+def cast(x: Any, dtype: DType) -> Any:
+    """`astype`. A float that does not fit an integer gives what it does in kernels, and on x86."""
+    if _IS_X86 or x.dtype.kind != "f" or dtype.kind not in "iu":
+        return x.astype(dtype)
+    x = x.astype(np.promote_types(x.dtype, FLOAT32), copy=False)
+    if dtype == np.uint64:
+        high = _to_signed(x - 2.0**63, np.int64) ^ np.int64(-(2**63))
+        return np.where(x >= 2.0**63, high, _to_signed(x, np.int64)).astype(dtype)
+    return _to_signed(x, np.int32 if np.can_cast(dtype, np.int32) else np.int64).astype(dtype)
+
+
+def _to_signed(x: Any, integer: type[np.signedinteger]) -> Any:
+    lowest = float(np.iinfo(integer).min)
+    return np.where(np.abs(x) < -lowest, x, lowest).astype(integer)
 
 
 def power(base: Any, exponent: Any) -> Any:

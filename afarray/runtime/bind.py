@@ -15,6 +15,7 @@ from afarray.core.quiet import quiet
 from afarray.core.trace import tracing
 from afarray.core.types import Shape, array_type
 from afarray.ops import control, elementwise, movement
+from afarray.ops.host_math import cast
 from afarray.runtime.lookup import MISS, Callee, run_cached
 from afarray.runtime.operands import Constant, host_value
 
@@ -77,7 +78,7 @@ def convert(x: Array, dtype: DType, weak: bool = False) -> Array:
         return apply(elementwise.convert, x, dtype=dtype, weak=weak)
     if x.weak_type:  # as a Python scalar, an integer that does not fit is refused
         return scalar(value.item() if isinstance(value, np.generic) else value, dtype, weak)
-    return Array._make(array_type((), dtype, weak), Constant(quiet().run(value.astype, dtype)))
+    return Array._make(array_type((), dtype, weak), Constant(quiet().run(cast, value, dtype)))
 
 
 def broadcast(x: Array, shape: Shape) -> Array:

@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 from weakref import ref
 
 from afarray.core import storage
 from afarray.core.array import Array
 from afarray.core.device import Device
+from afarray.core.errors import OutOfMemoryError
+from afarray.core.location import user_line
 from afarray.core.process import new_lock
 from afarray.core.state import PENDING
-from afarray.runtime.pending import Evaluator, Result, calls_behind
+from afarray.runtime.pending import RETAINED_BYTES, Evaluator, Result, calls_behind, is_too_much
 from afarray.runtime.plan import Plan
 
 _MAX_DEPTH = 256
 _SLACK = 24
 _OVERDUE = _MAX_DEPTH + 192
 _MAX_PENDING = 4096
-_RETAINED_BYTES = 2**28  # or, if that is more, this many times the largest retained array:
-_RETAINED_ARRAYS = 6
-_SMALLEST_BYTES = _RETAINED_BYTES // (2 * _MAX_PENDING)  # so that their number is bounded too
+_SMALLEST_BYTES = RETAINED_BYTES // (2 * _MAX_PENDING)  # so that their number is bounded too
+_LOCATED_BYTES = 2**26  # beside a result of this size, finding the caller's line costs nothing
 
 _new = object.__new__
 
@@ -71,7 +73,7 @@ class Backlog:
     def record(self, plan: Plan, values: Sequence[Any]) -> Any:
         arrays, scalars = plan.arguments(values)
         with self._lock:
-            if self._total > _RETAINED_BYTES or len(self._results) > 2 * _MAX_PENDING:
+            if self._total > RETAINED_BYTES or len(self._results) > 2 * _MAX_PENDING:
                 self._enforce_limits()
             operands: list[Any] = []
             depth, retains = 0, False
@@ -96,6 +98,8 @@ class Backlog:
                 result.status, result.device, result.array = PENDING, plan.device, None
                 result.plan, result.operands, result.scalars = plan, operands, scalars
                 result.serial, result.depth, result.siblings = self._serial, depth + 1, ()
+                result.is_copied = False
+                result.origin = user_line() if plan.largest_result >= _LOCATED_BYTES else ""
                 array._type, array._buffer, array._state = type_, None, result
                 result.holders = [ref(array)]
                 reader: ref[Any] = ref(result)
@@ -143,7 +147,7 @@ class Backlog:
             self._count(call.operands)
 
     def _retains_too_much(self) -> bool:
-        return self._total > max(_RETAINED_BYTES, _RETAINED_ARRAYS * self._largest)
+        return is_too_much(self._total, self._largest)
 
     def _enforce_limits(self) -> None:
         if self._retains_too_much() or len(self._results) > 2 * _MAX_PENDING:
@@ -155,7 +159,14 @@ class Backlog:
 
     def settle(self, results: Sequence[Result]) -> None:
         with self._lock:
-            for result in (*self._evaluator.evaluate(results), *results):
+            try:
+                computed = self._evaluator.evaluate(results)
+            except OutOfMemoryError as error:
+                error.args = (f"{_culprit(results)}: {error.args[0]}",)
+                raise
+            for result in (*computed, *results):
+                if result.is_copied:
+                    result.array, result.is_copied = copy.deepcopy(result.array), False
                 with storage.lock:  # so that no copy is made meanwhile, and missed
                     for array in result.arrays():
                         array._become(cast(Array, result.array))
@@ -164,9 +175,25 @@ class Backlog:
                 self._recount()
 
     def settle_all(self) -> None:
+        """Compute all that can be. The rest leave the list, and fail for whoever reads them."""
         with self._lock:
-            self.settle([x for x in self._waiting() if x.status is PENDING])
+            waiting = [x for x in self._waiting() if x.status is PENDING]
+            try:
+                self.settle(waiting)
+            except (MemoryError, RuntimeError):  # the second, for a call that reads a lost array
+                for result in waiting:
+                    with suppress(MemoryError, RuntimeError):
+                        self.settle([result])
+                self._results = []
             self._recount()
+
+
+def _culprit(results: Sequence[Result]) -> str:
+    """Describe the largest array among those that these results wait for."""
+    call = max(calls_behind(results) or results, key=lambda x: x.plan.largest_result)
+    type_ = max(call.plan.types, key=lambda x: x.nbytes)
+    origin = call.origin and f" that {call.origin} made"
+    return f"while computing the {type_} array of {type_.nbytes:,} bytes{origin}"
 
 
 _backlogs: dict[Device, Backlog] = {}

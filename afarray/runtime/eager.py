@@ -135,7 +135,7 @@ def unary(body: Function) -> Function:
 
     @functools.wraps(body)
     def call(x: Any, /) -> Any:
-        device = thread.selection.device
+        device = thread.selection().device
         if type(x) is Array and x._state.ready_on is device is not None and tracing.trace is None:
             plan = device._plans.get((device, body, x._type))
             if plan is not None and not plan.large:
@@ -151,7 +151,7 @@ def binary(body: Function, known: Any = object) -> Function:
 
     @functools.wraps(body)
     def call(x1: Any, x2: Any, /) -> Any:
-        device = thread.selection.device
+        device = thread.selection().device
         if type(x1) is Array and x1._state.ready_on is device is not None and tracing.trace is None:
             kind: Any = type(x2)
             if kind is Array and x2._state.ready_on is device:

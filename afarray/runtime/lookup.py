@@ -25,7 +25,7 @@ def run_cached(
     key: tuple[Any, ...], operands: Sequence[Any], plans: BoundedCache[Plan] | None = None
 ) -> Any:
     """`Callee.run` if the plan exists and the operands need no check or conversion; else MISS."""
-    device: Any = thread.selection.device
+    device: Any = thread.selection().device
     whole_key, waits = [device, *key], False
     for x in operands:
         kind = type(x)

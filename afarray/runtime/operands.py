@@ -94,7 +94,11 @@ def host_array(value: Any, dtype: DType | None = None) -> np.ndarray:
     """Read host data as NumPy does, without copying it. Python floats take the default dtype."""
     if type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value):
         raise TypeError("an Array has no mask: pass the masked array's `filled(value)` instead")
-    host = quiet().run(with_retry, np.asarray, value, dtype)
+    host = value
+    if type(value) is not np.ndarray or dtype is not None:
+        # `__array__` may compute with afarray, and `quiet` would hide `use_backend` from it.
+        with np.errstate(all="ignore"):
+            host = with_retry(np.asarray, value, dtype)
     try:
         found = as_dtype(host.dtype)
     except TypeError as error:

@@ -26,6 +26,8 @@ _SECONDS_PER_COMPILE = 0.1
 _CALLS_PER_KERNEL = 64
 _HOST_BYTES_PER_SECOND, _GPU_BYTES_PER_SECOND = 5e9, 1e12
 _EXPRESSIONS_PER_DEVICE = 512
+RETAINED_BYTES = 2**28  # what pending calls may hold, or if that is more, this many of the largest:
+_RETAINED_ARRAYS = 6
 
 
 # A plan, and the numbers of its operands. Results count up from 0. Inputs count down from -1:
@@ -40,7 +42,9 @@ class Result(Held):
     Arrays, and the results of calls that read it.
     """
 
-    __slots__ = "__weakref__ array depth operands plan scalars serial siblings".split()
+    __slots__ = """
+        __weakref__ array depth is_copied operands origin plan scalars serial siblings
+    """.split()
 
     plan: Plan
     operands: list[Array | Result]  # the Arrays are its own copies
@@ -49,6 +53,7 @@ class Result(Held):
     depth: int  # how many calls wait for one another, up to this one
     siblings: Sequence[weakref.ref[Result]]  # all the call's results, if it has several
     array: Array | None  # once it has been computed
+    origin: str  # the line of the program that made the call, if that takes much memory
 
     def _holds(self, state: State) -> bool:
         return self.array is None
@@ -56,6 +61,11 @@ class Result(Held):
     def arrays(self) -> list[Array]:
         """List the Arrays that wait for it."""
         return [x for x in map(operator.call, self.holders) if type(x) is Array and x._holds(self)]
+
+    def readers(self) -> list[Result]:
+        """List the results that wait for it."""
+        holders = map(operator.call, self.holders)
+        return [x for x in holders if isinstance(x, Result) and x.array is None]
 
 
 def calls_behind(results: Iterable[Result]) -> list[Result]:
@@ -68,6 +78,11 @@ def calls_behind(results: Iterable[Result]) -> list[Result]:
                 found[x.serial] = x
                 calls.append(x)
     return [found[serial] for serial in sorted(found)]
+
+
+def is_too_much(total: int, largest: int) -> bool:
+    """Tell whether pending calls should run, and not hold arrays of so many bytes."""
+    return total > max(RETAINED_BYTES, _RETAINED_ARRAYS * largest)
 
 
 class Expression:
@@ -180,11 +195,15 @@ class Evaluator:
 
     def evaluate(self, targets: Iterable[Result]) -> list[Result]:
         """Compute `targets`, and the results behind them that anything else holds."""
-        steps, inputs, scalars, results = _number(calls_behind(targets))
-        calls = set(map(id, results))
-        outputs = [n for n, x in enumerate(results) if x is not None and x.is_held(calls)]
-        if not (kept := [results[number] for number in outputs]):
-            return []
+        while True:
+            steps, inputs, scalars, results = _number(calls_behind(targets))
+            calls = set(map(id, results))
+            outputs = [n for n, x in enumerate(results) if x is not None and x.is_held(calls)]
+            if not (kept := [results[number] for number in outputs]):
+                return []
+            if not (readers := [x for x in _costly_readers(kept) if id(x) not in calls]):
+                break
+            targets = [*kept, *readers]
         expression = self._expressions.obtain(
             (*steps, *outputs), lambda: Expression(steps, outputs)
         )
@@ -214,6 +233,15 @@ class Evaluator:
             except OutOfMemoryError as error:
                 _mark(results, Status.LOST if error._overwrote else PENDING)
                 raise
+
+
+def _costly_readers(kept: Sequence[Result]) -> list[Result]:
+    """List the calls that had better run too, since too much would be stored for them alone."""
+    unseen = [x for x in kept if not x.arrays()] if len(kept) > _RETAINED_ARRAYS else []
+    sizes = [x.plan.largest_result for x in unseen]
+    if not is_too_much(sum(sizes), max(sizes, default=0)):
+        return []
+    return [reader for x in unseen for reader in x.readers()]
 
 
 def _number(calls: Sequence[Result]) -> tuple[list[Step], list[list[Array]], list[Any], list[Any]]:

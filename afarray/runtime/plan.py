@@ -58,8 +58,8 @@ class Plan:
         self.largest_updated, self.largest_made = max(sizes[True]), max(sizes[False])
         self.traffic = sum(sizes[True]) + sum(sizes[False])  # when it is not fused
         self.calls_library = any(node.primitive in _LIBRARY_CALLS for node in graph.nodes)
-        possible = all(type_.nbytes < _IMPOSSIBLE_BYTES for type_ in self.types)
-        self.can_wait = driver.fuses and not optimise and possible
+        self.largest_result = max((type_.nbytes for type_ in self.types), default=0)
+        self.can_wait = driver.fuses and not optimise and self.largest_result < _IMPOSSIBLE_BYTES
         self.large = self.can_wait and _is_large(graph, self.device)
 
         self.execute: Executable = self._prepare_and_execute

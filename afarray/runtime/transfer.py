@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import numbers
 from typing import Any, TypeVar, overload
 
 import numpy as np
@@ -16,11 +17,11 @@ from afarray.core.errors import AfError, ErrorCode
 from afarray.core.out_of_memory import with_retry
 from afarray.core.pytree import flatten, map_leaves
 from afarray.core.storage import unshared
-from afarray.core.trace import check_alive, is_traced
+from afarray.core.trace import check_alive, is_traced, tracing
 from afarray.core.types import ArrayType, array_type
 from afarray.dispatch.active import BackendLike, active_device, as_device, use_backend
 from afarray.runtime.deferred import backlog, settle
-from afarray.runtime.operands import as_operand, from_host, host_array
+from afarray.runtime.operands import NotNumeric, as_operand, from_host, host_array
 
 Tree = TypeVar("Tree")
 
@@ -58,11 +59,32 @@ def device_put(x: Any, device: BackendLike | None = None) -> Any: ...
 def device_put(x: Any, device: BackendLike | None = None) -> Any:
     """Copy the arrays of a pytree to a Device, to a backend, or by default to the active device.
 
+    Leaves that are neither arrays nor numbers stay as they are.
+
     >>> af.device_put(np.arange(3), "cpu")
     Array([0, 1, 2], dtype=int64, device=cpu:0)
     """
     target = None if device is None else as_device(device)
-    return map_leaves(lambda leaf: put(leaf, target), x)
+
+    def move(leaf: Any) -> Any:
+        try:
+            return put(leaf, target)
+        except NotNumeric:
+            is_data = isinstance(leaf, numbers.Number) or hasattr(type(leaf), "__array__")
+            if is_data and not isinstance(leaf, str):
+                raise
+            return leaf
+
+    return map_leaves(move, x)
+
+
+def without_numpy(x: Any) -> Any:
+    """Copy the NumPy arrays of a pytree into Arrays, for a call that hands its argument back."""
+    take = as_operand if tracing.trace else device_put
+    leaves, structure = flatten(x)
+    if not any(isinstance(leaf, np.ndarray) for leaf in leaves):
+        return x
+    return structure.unflatten([take(y) if isinstance(y, np.ndarray) else y for y in leaves])
 
 
 def device_get(x: Any) -> Any:

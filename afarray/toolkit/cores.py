@@ -13,8 +13,12 @@ _QUOTA_FILES = {"": ["cpu.max"], "cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"
 
 
 def usable_cores() -> int:
+    """Return the least that the affinity mask, the CPU quotas and `AF_NUM_THREADS` allow."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([cores or 1, *_quotas(Path("/"))])
+    setting = os.environ.get("AF_NUM_THREADS") or str(cores or 1)
+    if not setting.isdecimal() or not int(setting):
+        raise ValueError(f"AF_NUM_THREADS={setting}: give a whole number above zero")
+    return min([cores or 1, int(setting), *_quotas(Path("/"))])
 
 
 @functools.cache

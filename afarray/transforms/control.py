@@ -21,6 +21,7 @@ from afarray.ops import control
 from afarray.runtime.bind import bind, convert, evaluate
 from afarray.runtime.operands import as_operand
 from afarray.runtime.staging import Staged
+from afarray.runtime.transfer import without_numpy
 from afarray.transforms.common import input_types, operand_leaves, trace_over
 
 
@@ -252,4 +253,4 @@ def stop_gradient(x: Any) -> Any:
     def stop(leaf: Any) -> Any:
         return bind(control.stop_gradient, [leaf], {})[0] if is_traced(leaf) else leaf
 
-    return map_leaves(stop, x)
+    return map_leaves(stop, without_numpy(x))

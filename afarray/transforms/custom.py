@@ -15,6 +15,7 @@ from afarray.core.pytree import NAMESPACE, flatten
 from afarray.core.trace import tracing
 from afarray.ops import control
 from afarray.runtime.bind import bind
+from afarray.runtime.transfer import without_numpy
 from afarray.transforms.common import (
     FlatFunction,
     is_inexact,
@@ -69,7 +70,7 @@ class _CustomDerivative(Wrapper):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if tracing.trace is None:
-            return self.fun(*args, **kwargs)
+            return without_numpy(self.fun(*args, **kwargs))
         bound = inspect.signature(self.fun).bind(*args, **kwargs)
         bound.apply_defaults()
         if bound.kwargs:
@@ -207,7 +208,7 @@ def checkpoint(fun: Function, *, static_argnums: int | Sequence[int] = ()) -> Fu
     @functools.wraps(fun, updated=())
     def recomputed(*args: Any, **kwargs: Any) -> Any:
         if tracing.trace is None:
-            return fun(*args, **kwargs)
+            return without_numpy(fun(*args, **kwargs))
         fixed, varied = _set_aside(args, numbers)
         operands, layout = operand_leaves((varied, kwargs))
 

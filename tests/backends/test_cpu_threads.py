@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import run_script
 
 import afarray as af
 import afarray.numpy as xp
@@ -50,3 +51,32 @@ def test_the_quotas_of_control_groups(tmp_path, groups, files, expected):
 def test_a_quota_bounds_the_cores(monkeypatch):
     monkeypatch.setattr(cores, "_quotas", lambda root: [1000, 1])
     assert cores.usable_cores() == 1
+
+
+def test_a_setting_lowers_the_cores(monkeypatch):
+    monkeypatch.setenv("AF_NUM_THREADS", "1")
+    assert cores.usable_cores() == 1
+    for bad in ("0", "all"):
+        monkeypatch.setenv("AF_NUM_THREADS", bad)
+        with pytest.raises(ValueError, match=f"AF_NUM_THREADS={bad}"):
+            cores.usable_cores()
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="counts Linux's threads")
+def test_the_pool_leaves_a_core_to_each_caller_that_works_alone():
+    script = """
+        import os, threading, time
+        from afarray.toolkit import cores
+        os.sched_getaffinity, cores._quotas = lambda _: range(4), lambda root: []
+        spin = af.jit(lambda n: af.lax.while_loop(lambda v: v < n, lambda v: xp.sin(v), 0.5))
+        spin(0.0)
+        caller = threading.Thread(target=spin, args=(9.0,), daemon=True)
+        caller.start()
+        while time.clock_gettime(time.pthread_getcpuclockid(caller.ident)) < 0.05:
+            time.sleep(0.01)
+        x, before = xp.asarray(np.ones(2**20)), set(os.listdir("/proc/self/task"))
+        assert af.jit(xp.log)(x)[0] == 0
+        print(len(set(os.listdir("/proc/self/task")) - before), flush=True)
+        os._exit(0)
+    """
+    assert run_script(script, AF_BACKEND="cpu").stdout == "2\n"  # beside the two callers

@@ -113,7 +113,10 @@ def test_another_compiler_or_processor_builds_again(build, tmp_path, monkeypatch
     monkeypatch.setenv("CC", wrapper)
 
     def entries_after_loading():
-        assert toolchain.Toolchain.find().load("int answer(void) { return 42; }").answer() == 42
+        assert (
+            toolchain.Toolchain.candidates()[0].load("int answer(void) { return 42; }").answer()
+            == 42
+        )
         return len(build.entries())
 
     version.write_text("1")
@@ -134,7 +137,7 @@ def test_one_run_of_the_compiler_builds_many_kernels_each_as_if_alone(tmp_path, 
         monkeypatch.setenv("CC", write_compiler(tmp_path / "cc", f'echo "$@" >> "{runs}"'))
         monkeypatch.setenv("AF_CACHE_DIR", str(tmp_path))
         for _ in range(2):  # the second time, from the disk
-            load = toolchain.Toolchain.find().kernel_loader(sources)
+            load = toolchain.Toolchain.candidates()[0].kernel_loader(sources)
             monkeypatch.setattr(device._driver, "load", load)
             for f, result in zip(functions, expected, strict=True):
                 np.testing.assert_array_equal(af.jit(f)(x), result)
@@ -226,13 +229,15 @@ def test_a_failed_build_reports_its_log_and_source(real_backend):
 def test_a_compiler_that_is_killed_is_error_103(build, tmp_path, monkeypatch):
     monkeypatch.setenv("CC", write_compiler(tmp_path / "cc", "kill -9 $$"))
     with pytest.raises(af.AfError, match=r"(?s)status -9.*int a;.*103"):
-        toolchain.Toolchain.find().load("int a;")
+        toolchain.Toolchain.candidates()[0].load("int a;")
 
 
 def test_a_compiler_that_ctrl_c_reached_is_run_again(build, tmp_path, monkeypatch):
     once = f'[ "$1" != --version ] && mkdir "{tmp_path}/once" && kill -INT $$'
     monkeypatch.setenv("CC", write_compiler(tmp_path / "cc", once))
-    assert toolchain.Toolchain.find().load("int answer(void) { return 42; }").answer() == 42
+    assert (
+        toolchain.Toolchain.candidates()[0].load("int answer(void) { return 42; }").answer() == 42
+    )
     assert (tmp_path / "once").exists()
 
 

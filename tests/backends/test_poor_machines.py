@@ -50,8 +50,12 @@ def test_a_compiler_that_builds_nothing_counts_as_none(tmp_path, script, said):
     assert said in done.stderr
 
 
-def test_the_cc_extra_is_used_where_there_is_no_other_compiler(tmp_path):
+@pytest.mark.parametrize("has_broken_cc", [False, True])
+def test_the_cc_extra_is_used_where_no_other_compiler_works(tmp_path, has_broken_cc):
     """Without the extra, a package of its name passes the work to the system's compiler."""
+    if has_broken_cc:
+        (tmp_path / "cc").write_text("#!/bin/sh\necho no developer tools were found >&2; exit 1")
+        (tmp_path / "cc").chmod(0o755)
     settings = {"PATH": str(tmp_path), "CC": "", "AF_BACKEND": "cpu"}
     if not importlib.util.find_spec("ziglang"):
         (tmp_path / "ziglang").mkdir()

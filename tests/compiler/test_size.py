@@ -141,6 +141,10 @@ def test_a_long_chain_needs_no_deep_stack(real_backend, shallow_stack):
     assert_same(af.grad(lambda x: chain(x).sum())(x), np.ones(4))
 
 
+def test_a_graph_of_ten_thousand_operations():
+    assert_same(af.jit(lambda x: chain(x, 10_000))(xp.arange(4.0)), np.arange(4.0))
+
+
 def test_a_long_deferred_chain_needs_no_deep_stack(shallow_stack):
     assert_same(chain(xp.arange(2.0**17)), np.arange(2.0**17))
 

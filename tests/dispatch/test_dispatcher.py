@@ -31,6 +31,15 @@ def test_backend_flags_and_names():
         assert af.get_active_backend() is af.Backend.CPU
 
 
+def test_backends_compare_with_their_names():
+    cpu, both = af.get_active_backend(), af.Backend.CPU | af.Backend.OPENCL
+    assert cpu == "cpu" == cpu == "CPU" and cpu != "cuda" and not cpu != "cpu"  # noqa: SIM202
+    assert cpu == 1 != both and {1: "found"}[cpu] == "found" and cpu in ("cuda", "cpu")
+    assert "cpu" in af.get_available_backends() and cpu in both and "cuda" not in both
+    with pytest.raises(ValueError, match="not a backend"):
+        assert "metal" in both
+
+
 @pytest.mark.parametrize("name", ["metal", "", None, 3, True, af.Backend.CPU | af.Backend.CUDA])
 def test_a_bad_backend_name_lists_the_good_ones(name):
     with pytest.raises(af.AfError, match="not a backend; choose one of 'cuda'") as caught:
@@ -104,7 +113,7 @@ def test_every_kind_of_call_refuses_another_backends_array(other):
             call()
         assert caught.value.code == 503
         assert re.search(
-            f"belongs to {other.backend}, but cpu is active.*device_put", str(caught.value)
+            f"belongs to {other.backend}, but cpu is active.*device_put.*float", str(caught.value)
         )
         assert af.get_active_backend() is af.Backend.CPU
     assert pickle.loads(pickle.dumps(caught.value)).code == 503
@@ -129,6 +138,14 @@ def test_device_put_and_get_take_pytrees(other):
     assert (type(host[0]["a"]), host[0]["b"][1], host[1]) == (np.ndarray, 2.5, "text")
     with pytest.raises(TypeError, match="bare integer"):
         af.device_put(tree, 1)
+
+
+def test_device_put_passes_other_leaves_through():
+    others = ["job", np.str_("job"), b"bytes", print, np.float32, np.dtype(int), {1}, object()]
+    x, moved = af.device_put((np.arange(2), others))
+    assert isinstance(x, af.Array) and all(a is b for a, b in zip(moved, others, strict=True))
+    with pytest.raises(TypeError, match="not a valid array"):
+        af.device_put({"x": np.array([None])})
 
 
 def test_no_such_device_is_error_208():

@@ -1,6 +1,7 @@
 """Threads that each have a backend of their own."""
 
 import gc
+import random
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -117,6 +118,55 @@ def test_sixteen_threads_that_switch_backends_get_no_wrong_result(kinds, frequen
         return True
 
     assert all(in_threads(work, range(16)))
+
+
+def test_racing_threads_run_the_compiler_once_for_a_kernel(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("AF_CACHE_DIR", str(tmp_path))
+    barrier = threading.Barrier(8, timeout=120)
+    af.jit(xp.negative)(1.0)  # which has loaded the runner
+
+    def work(_):
+        af.set_backend("cpu")
+        barrier.wait()
+        return af.jit(lambda x: x * 8191 + 131)(np.arange(2)).tolist()  # each its own function
+
+    with caplog.at_level("DEBUG", "afarray"):
+        assert in_threads(work, range(8)) == [[131, 8322]] * 8
+    assert caplog.text.count("compiled kernel") == 1
+
+
+def test_random_work_on_arrays_that_threads_hand_on_and_drop(real_backend, frequent_switches):
+    """Each thread takes arrays from a shared list, and may be their last holder."""
+    size = 2**17  # enough to be pooled and deferred on a processor
+    mix = af.jit(lambda x, y: x * 3 + y)
+    donate = af.jit(lambda x: x.at[5].add(1), donate_argnums=0)
+    bump = np.eye(1, size, 5, np.int32)[0]
+    operations = [  # ours, and NumPy's if that is spelled differently
+        (lambda x, y: x - y, None),
+        (lambda x, y: x[::-1], None),
+        (lambda x, y: y + x[7], None),
+        (lambda x, y: x.copy(), None),
+        (mix, mix.__wrapped__),
+        (lambda x, y: x.at[5].add(1), lambda x, y: x + bump),
+        (lambda x, y: donate(x.copy()), lambda x, y: x + bump),
+        (lambda x, y: donate(y - x), lambda x, y: y - x + bump),
+    ]
+    hosts = np.random.default_rng(0).integers(-(2**31), 2**31, (4, size), np.int32)
+    shared = [(xp.asarray(host), host) for host in hosts]
+
+    def work(seed):
+        af.set_backend(real_backend)
+        draw = random.Random(seed)
+        for _ in range(60):
+            ours, theirs = draw.choice(operations)
+            (x, a), (y, b) = draw.choices(shared, k=2)
+            x, a = shared[draw.randrange(4)] = ours(x, y), (theirs or ours)(a, b)
+            if draw.random() < 0.3:
+                assert np.array_equal(np.asarray(x), a)
+            del x, y
+
+    in_threads(work, range(8))
+    assert all(np.array_equal(np.asarray(x), host) for x, host in shared)
 
 
 def test_a_large_kernel_releases_the_gil():

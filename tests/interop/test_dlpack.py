@@ -76,6 +76,13 @@ def test_a_consumer_that_cannot_take_a_read_only_export_gets_a_copy():
     assert address(np.from_dlpack(OldConsumer(x, copy=False))) == address(x)
 
 
+def test_borrowed_memory_is_exported_as_any_other():
+    host = np.arange(4.0)
+    x = xp.from_dlpack(host)
+    assert address(np.from_dlpack(OldConsumer(x, copy=False))) == address(host)
+    assert not np.from_dlpack(x).flags.writeable
+
+
 def test_strided_and_misaligned_memory(mode):
     host = sample((6, 8), "float64")
     shifted = np.ndarray(host.shape, host.dtype, bytearray(host.nbytes + 1), 1)

@@ -89,6 +89,17 @@ def test_load_never_unpickles_by_default():
     assert xp.load(written(np.save, objects), allow_pickle=True).tolist() == ["unpickled"]
 
 
+@pytest.mark.parametrize("save", [xp.save, xp.savez, xp.savez_compressed])
+def test_what_load_would_refuse_is_not_saved(save, tmp_path):
+    path = tmp_path / ("x.npy" if save is xp.save else "x.npz")
+    with pytest.raises(ValueError, match=r"this dict .* allow_pickle=True"):
+        save(path, arr={"a": 1})
+    assert not path.exists()
+    save(path, arr={"a": 1}, allow_pickle=True)
+    loaded = xp.load(io.BytesIO(path.read_bytes()), allow_pickle=True)
+    assert (loaded if save is xp.save else loaded["arr"]).item() == {"a": 1}
+
+
 def test_bad_files_and_arrays(tmp_path):
     path = tmp_path / "x.npy"
     with pytest.raises(FileNotFoundError):

@@ -318,3 +318,7 @@ def test_apply_checks_indices_as_other_updates_do():
         x.at[3].apply(xp.negative)
     assert x.at[xp.asarray([1, 7])].apply(xp.negative, mode="drop").tolist() == [0, -1, 2]
     assert x.at[:0].apply(xp.negative).tolist() == [0, 1, 2]
+
+
+def test_mul_is_multiply():
+    assert xp.ones(2).at[xp.asarray([0, 0])].mul(3).tolist() == [9, 1]

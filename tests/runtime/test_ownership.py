@@ -249,3 +249,11 @@ def test_a_library_may_return_an_input_or_a_view_without_saying_so(tmp_path, wra
         address = np.asarray(x := fresh()).ctypes.data
         assert np.asarray(step(step(x))).ctypes.data == address
     """)
+
+
+@pytest.mark.parametrize("wrap", [lambda _: lax.stop_gradient, af.checkpoint, af.custom_jvp])
+def test_a_numpy_argument_is_never_handed_back(wrap):
+    host = np.zeros(2)
+    result = wrap(lambda x: x)({"x": host})["x"]
+    host[0] = 1
+    assert isinstance(result, af.Array) and result.tolist() == [0, 0]

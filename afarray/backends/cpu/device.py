@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -39,9 +40,9 @@ from .batches import batches
 from .eager import numpy_executable
 from .library import plan_call
 from .machine import Assembly
-from .memory import HostMemory
+from .memory import HostMemory, without_slivers
 from .runner import Launch, Runner
-from .toolchain import Toolchain, processor_name
+from .toolchain import Toolchain, cure, processor_name
 
 _HERE = Path(__file__).parent
 _DLPACK_HOST_MEMORY = (1, 3)  # plain, and pinned by CUDA
@@ -60,11 +61,14 @@ class CpuDevice(KernelDevice):
         blocks = frozenset(ELEMENTWISE[name] for name in ("sin", "cos"))
         super().__init__(Target(block_functions=blocks), dialect)
         self._memory = HostMemory()
-        self._toolchain = Toolchain.find()
-        self._runner = Runner(self._toolchain) if self._toolchain else None
+        self._runners = [Runner(toolchain) for toolchain in Toolchain.candidates()]
+        self._use(self._runners[0] if self._runners else None)
         self._has_warned = self._is_broken = False
         self.fuses = self._runner is not None
         self.name = f"{processor_name()}, {usable_cores()} threads"
+
+    def _use(self, runner: Runner | None) -> None:
+        self._runner, self._toolchain = runner, runner.toolchain if runner else None
         self.versions = {
             "NumPy": np.__version__,
             "Python": platform.python_version(),
@@ -81,11 +85,10 @@ class CpuDevice(KernelDevice):
         return np.asarray(buffer)
 
     def prepare(self, graph: Graph) -> Executable:
-        return numpy_executable(graph)
+        return without_slivers(graph, numpy_executable(graph))
 
     def compile(self, graph: Graph) -> Executable:
-        cure = "Install gcc or clang, or afarray's `cc` extra"
-        reason = "found no C compiler", cure
+        reason = "found no C compiler", cure()
         if (runner := self._runner) and not self._is_broken:
             runner.load_ahead()
             try:
@@ -95,11 +98,15 @@ class CpuDevice(KernelDevice):
                     if runner.can_build():
                         raise
                     log = error.args[0].partition("Its source:")[0].strip()
-                    reason = f"found a C compiler that does not work ({log})", cure
-                    self._is_broken = True
+                    reason = f"found a C compiler that does not work ({log})", cure()
+                    is_broken = True
             except OSError as error:
-                cure = "Set TMPDIR to a folder that has room and may hold programs"
-                reason = f"could not build or load a kernel ({error})", cure
+                advice = "Set TMPDIR to a folder that has room and may hold programs"
+                reason, is_broken = (f"could not build or load a kernel ({error})", advice), False
+            if (working := next(filter(Runner.can_build, self._runners), runner)) is not runner:
+                self._use(working)
+                return self.compile(graph)
+            self._is_broken = is_broken
         if not self._has_warned:
             self._has_warned = True
             message = "afarray {}, so jit on the CPU runs NumPy op by op. {}".format(*reason)
@@ -148,6 +155,9 @@ class CpuDevice(KernelDevice):
 
     def share_dlpack(self, buffer: Any, type: ArrayType) -> np.ndarray | None:
         view = np.asarray(buffer).view()
+        if not view.flags.writeable:  # which NumPy would refuse to a consumer before DLPack 1.0
+            layout = {**view.__array_interface__, "data": (view.ctypes.data, False)}
+            view = np.asarray(SimpleNamespace(__array_interface__=layout, base=view))
         # A negative stride ends PyTorch's process.
         return view if min(view.strides, default=0) >= 0 else None
 

@@ -9,12 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from afarray.backend_api import ArrayType, Block, Pool, array_type, out_of_memory
+from afarray.backend_api import (
+    ArrayType,
+    Block,
+    Executable,
+    Graph,
+    Pool,
+    Script,
+    array_type,
+    out_of_memory,
+)
 
 _POOLED_FROM = 2**17
 _ALIGNED_FROM = 2**12
 _IDLE_LIMIT = 2**31
 _ALIGNMENT = 64
+_VIEWS = ("slice", "reshape", "transpose", "bitcast", "real", "imag")
+_SLIVER = 16  # a view of less than one part in so many is not worth what it keeps alive
 
 
 class _Lease:
@@ -94,3 +105,23 @@ class HostMemory:
                 owners[id(buffer)] = buffer.nbytes
         leased, idle = self.pool.usage()
         return leased + sum(owners.values()), idle
+
+
+def without_slivers(graph: Graph, run: Executable) -> Executable:
+    """Have a graph's NumPy function copy the results that are small views of large arrays.
+
+    They would keep those alive, and keep them from being updated in place.
+    """
+    behind: dict[Any, int] = {}  # the bytes of the array that each view is taken from
+    for node in graph.nodes:
+        is_cast = node.primitive.name == "convert"
+        if node.primitive.name in _VIEWS or (
+            is_cast and node.inputs[0].type.dtype == node.output.type.dtype
+        ):
+            behind[node.output] = behind.get(node.inputs[0], node.inputs[0].type.nbytes)
+    copied = [behind.get(x, 0) > _SLIVER * x.type.nbytes for x in graph.outputs]
+    if not any(copied):
+        return run
+    script = Script(len(graph.inputs))
+    results = zip(script.call_many(len(copied), run, *script.parameters), copied, strict=True)
+    return script.finish([f"{x}.copy()" if copy else x for x, copy in results], retries=True)

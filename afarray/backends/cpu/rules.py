@@ -13,6 +13,7 @@ from afarray.backend_api import (
     FACTORISATIONS,
     SERIAL_SCAN,
     SUM_BLOCK,
+    cast,
     identity,
     is_many_small,
     start_range,
@@ -165,7 +166,7 @@ _LIBRARIES: dict[str, Callable[..., Any]] = {
 }
 
 RULES: dict[str, Callable[..., Any]] = {
-    "convert": lambda x, *, dtype, weak: x.astype(dtype),
+    "convert": lambda x, *, dtype, weak: cast(x, dtype),
     "bitcast": lambda x, *, dtype: x.view(dtype),
     "iota": lambda *, size, dtype: np.arange(size, dtype=dtype),
     "transpose": lambda x, *, axes: x.transpose(axes),

@@ -1,7 +1,8 @@
 /* The machine that runs the CPU's kernels and loops, as builtin functions of Python.
 
    A kernel's tasks go to a pool of threads. Unlike OpenMP's, the pool survives fork, does not wait
-   for a thread that is late, and is one for all callers: one that finds it busy works alone.
+   for a thread that is late, and is one for all callers: one that finds it busy works alone, and
+   the pool then leaves it a core.
 
    Python runs signal handlers only when it is given the chance, so long work on the main thread
    stops to give it. If a handler raises, all threads drop that work; if not, nothing is lost. */
@@ -36,6 +37,11 @@
 #else
 #define PAUSE
 #endif
+#ifdef _WIN32 /* which has neither fork nor signal masks */
+#define ON_POSIX(...)
+#else
+#define ON_POSIX(...) __VA_ARGS__
+#endif
 
 /* One call from Python. `state` is its thread's, while it does without the GIL. It is `stopped`
    once an exception is set. */
@@ -43,10 +49,10 @@ typedef struct { int64_t number, began, work; double speeds[2]; } Trial;
 typedef struct { void* state; int64_t work_left, listen_at; _Atomic int stopped; Trial trial; } Watch;
 typedef void (*Kernel)(void* const* arguments, void* const* values, int64_t begin, int64_t end,
                        int (*interrupted)(void* watch), void* watch);
-/* `threads` is the most to use, and `pieces` the fewest to cut the tasks into. `time` is what all
-   tasks take on one thread: at first a high guess, and then the least that was measured. */
+/* `cores` is the most threads to use, and `pieces` the fewest to cut the tasks into. `time` is what
+   all tasks take on one thread: at first a high guess, and then the least that was measured. */
 typedef struct {
-    Kernel kernel; int64_t tasks, threads, pieces, work; _Atomic int64_t time; void* values[];
+    Kernel kernel; int64_t tasks, cores, pieces, work; _Atomic int64_t time; void* values[];
 } Launch;
 
 /* What is needed of Python's stable ABI, declared here so that no header has to be installed. */
@@ -76,12 +82,11 @@ typedef struct {
     Object* (*PyTuple_GetItem)(Object*, intptr_t);
     int (*PyTuple_SetItem)(Object*, intptr_t, Object*);
     Object* (*PyCFunction_NewEx)(PyMethodDef*, Object* self, Object* module);
+    unsigned long (*PyThread_get_thread_ident)(void);
     Object* RuntimeError;
-    pthread_t main_thread;
+    uintptr_t main_thread;
 } Python;
 static Python python;
-
-void af_connect(const Python* given) { python = *given; }
 
 static int64_t now(clockid_t clock) {
     struct timespec time;
@@ -101,7 +106,7 @@ static void take_gil(Watch* watch) {
 /* Tells any thread whether to drop its work. */
 static int interrupted(void* pointer) {
     Watch* const watch = pointer;
-    if (watch->stopped || !pthread_equal(pthread_self(), python.main_thread) || !watch->state)
+    if (watch->stopped || python.PyThread_get_thread_ident() != python.main_thread || !watch->state)
         return watch->stopped;
     const int64_t time = now(CLOCK_MONOTONIC);
     if (watch->listen_at && time < watch->listen_at) return 0;
@@ -124,17 +129,24 @@ typedef struct {
     _Alignas(128) _Atomic int asleep; pthread_cond_t alarm;
 } Seat;
 static Seat seats[MAX_THREADS];
-static struct { Watch* _Atomic owner; int threads; int64_t credit; pthread_mutex_t lock; } pool;
+static struct {
+    Watch* _Atomic owner; _Atomic int lone_callers; int threads; int64_t credit; pthread_mutex_t lock;
+} pool;
 
 static void reset(void) {
     pool = (__typeof__(pool)){.threads = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
     seats[0] = (Seat){.alarm = PTHREAD_COND_INITIALIZER};
-    python.main_thread = pthread_self(); /* as Python has it, after a fork */
 }
 
-__attribute__((constructor)) static void start(void) {
+static void after_fork(void) {
     reset();
-    pthread_atfork(0, 0, reset);
+    python.main_thread = python.PyThread_get_thread_ident(); /* as Python has it */
+}
+
+void af_connect(const Python* given) {
+    python = *given;
+    reset();
+    ON_POSIX(pthread_atfork(0, 0, after_fork));
 }
 
 /* Waits until a count is, or is not, `positive`. It may return sooner. */
@@ -192,9 +204,8 @@ static void* work(void* pointer) {
 }
 
 static void hire(int wanted) {
-    sigset_t all, previous; /* workers take no signals, so that Ctrl-C reaches Python */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    /* Workers take no signals, so that Ctrl-C reaches Python. */
+    ON_POSIX(sigset_t all, previous; sigfillset(&all); pthread_sigmask(SIG_SETMASK, &all, &previous));
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 8 << 20);
@@ -204,7 +215,7 @@ static void hire(int wanted) {
         if (pthread_create(&thread, &attributes, work, seats + pool.threads)) break;
     }
     pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &previous, 0);
+    ON_POSIX(pthread_sigmask(SIG_SETMASK, &previous, 0));
 }
 
 /* Fills the seats. Sleepers are woken as the work adds up: a few by a short kernel, all by a loop. */
@@ -241,11 +252,13 @@ static void share(Launch* launch, void* const* arguments, Watch* watch) {
     const int64_t time = launch->time;
     int threads = 1; /* a power of two, so that kernels of like size cut their data alike */
     while (threads < MAX_THREADS && 2 * threads * SHARE_TIME <= time) threads *= 2;
-    threads = MIN(threads, launch->threads);
+    threads = MIN(MIN(threads, launch->tasks), launch->cores - MAX(pool.lone_callers, 0));
     if (threads > 1 && time < TRIAL_TIME / 5 && !sharing_pays(&watch->trial, launch->work)) threads = 1;
     Job job = {launch, arguments, watch, 1, launch->pieces};
     if (threads < 2 || !atomic_compare_exchange_strong(&pool.owner, &(Watch*){0}, watch)) {
+        pool.lone_callers++;
         for (int piece = 0; piece < job.pieces; piece++) run_piece(&job, piece);
+        pool.lone_callers--;
         return;
     }
     if (pool.threads < threads) hire(threads);

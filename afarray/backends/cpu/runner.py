@@ -24,7 +24,7 @@ _SMALLEST_PIECE = 16
 _PYTHON_FUNCTIONS = """
     PyEval_SaveThread PyEval_RestoreThread PyErr_CheckSignals PyErr_SetString Py_IncRef Py_DecRef
     PyObject_GetBuffer PyBuffer_Release PyObject_Vectorcall PySequence_GetItem PyBytes_AsString
-    PyTuple_New PyTuple_GetItem PyTuple_SetItem PyCFunction_NewEx
+    PyTuple_New PyTuple_GetItem PyTuple_SetItem PyCFunction_NewEx PyThread_get_thread_ident
 """.split()
 
 
@@ -47,13 +47,13 @@ class Launch:
 
     def __init__(self, library: ctypes.CDLL, kernel: RenderedKernel) -> None:
         work = min(kernel.work, _MAX_WORK)
-        threads = min(usable_cores(), kernel.groups)
+        cores = usable_cores()
         pieces = 1 + min(work // _WORK_PER_PIECE, kernel.groups // _SMALLEST_PIECE)
         nanoseconds = work  # which even scalar code beats
         self.buffers = kernel.buffers
         self._library = library
         self._values = [np.array(value) for value in kernel.values]
-        fields = [_address(library.af_kernel), kernel.groups, threads, pieces, work, nanoseconds]
+        fields = [_address(library.af_kernel), kernel.groups, cores, pieces, work, nanoseconds]
         fields += [value.ctypes.data for value in self._values]
         self._struct = (ctypes.c_int64 * len(fields))(*fields)
         self.address = ctypes.addressof(self._struct)
@@ -67,7 +67,7 @@ class Runner:
     """Builds and loads `runner.c` when it is first needed."""
 
     def __init__(self, toolchain: Toolchain) -> None:
-        self._toolchain = toolchain
+        self.toolchain = toolchain
         self._library: ctypes.CDLL | None = None
         self._lock = new_lock()
 
@@ -75,7 +75,7 @@ class Runner:
         with self._lock:
             if self._library is None:
                 source = Path(__file__).with_name("runner.c").read_text(encoding="utf-8")
-                library = self._toolchain.load(source)
+                library = self.toolchain.load(source)
                 functions = [_address(ctypes.pythonapi[name]) for name in _PYTHON_FUNCTIONS]
                 python = *functions, id(RuntimeError), threading.main_thread().ident
                 library.af_connect((ctypes.c_void_p * len(python))(*python))
@@ -95,7 +95,7 @@ class Runner:
 
     def can_build(self) -> bool:
         """Tell whether the compiler works at all, and so whether a kernel is to blame."""
-        with suppress(AfError):
+        with suppress(AfError, OSError):
             self._loaded()
         return self._library is not None
 

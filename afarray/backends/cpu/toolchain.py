@@ -55,6 +55,14 @@ def processor_name() -> str:
     return _processor().get("model name") or platform.machine()
 
 
+def cure() -> str:
+    """Say how to come by a compiler that works."""
+    if os.environ.get("CC"):
+        return "Set CC to a working compiler, or unset it"
+    has_extra = importlib.util.find_spec("ziglang")
+    return "Install gcc or clang" + ("" if has_extra else ", or afarray's `cc` extra")
+
+
 class Toolchain:
     """A command that compiles C for this very processor."""
 
@@ -66,16 +74,16 @@ class Toolchain:
         self._flags += _NO_GATHERS if x86 and not self._is_zig else []
 
     @classmethod
-    def find(cls) -> Toolchain | None:
-        """Return `$CC` if it is set, else the system's compiler, else that of the `cc` extra."""
-        chosen = shlex.split(os.environ.get("CC", ""))
+    def candidates(cls) -> list[Toolchain]:
+        """List `$CC` if it is set, else the system's compilers and that of the `cc` extra."""
+        chosen, found = shlex.split(os.environ.get("CC", "")), []
         for name, *options in [chosen] if chosen else (["cc"], ["gcc"], ["clang"]):
             if program := shutil.which(name):
-                return cls([program, *options], program)
+                found.append(cls([program, *options], program))
         zig = None if chosen else importlib.util.find_spec("ziglang")
         if zig and zig.origin:
-            return cls([sys.executable, "-m", "ziglang", "cc"], zig.origin)
-        return None
+            found.append(cls([sys.executable, "-m", "ziglang", "cc"], zig.origin))
+        return found
 
     def __str__(self) -> str:
         return shlex.join(self._command)

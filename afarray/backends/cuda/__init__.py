@@ -22,6 +22,8 @@ def devices() -> list[BackendDevice]:
     version = ctypes.c_int()
     driver.cuDriverGetVersion(ctypes.byref(version))
     cure = f"Install afarray's `cuda{min(max(version.value // 1000, 12), 13)}` extra"
+    if version.value >= 13000:
+        cure += ", or `cuda12` for a GPU of compute capability below 7.5"
     if importlib.util.find_spec("cupy") is None:
         raise Unavailable("CuPy is not installed", cure)
     try:

@@ -73,7 +73,13 @@ FUNCTION void af_atomic_add(T* place, T x) {
 }
 
 //: atomic_add f64
-FUNCTION void af_atomic_add(T* place, T x) { atomicAdd(place, x); }
+FUNCTION void af_atomic_add(T* place, T x) {
+#if __CUDA_ARCH__ >= 600
+    atomicAdd(place, x);
+#else
+    for (T old = 0; !af_replace(place, &old, old + x););
+#endif
+}
 
 //: atomic_maximum i32 u32 i64 u64
 FUNCTION void af_atomic_maximum(T* place, T x) { atomicMax(place, x); }

@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 from cupy_backends.cuda.libs import nvrtc
 
-from afarray.backend_api import Helpers, Target, build_failure, cached_build, load_dialect
+from afarray.backend_api import (
+    AfError,
+    ErrorCode,
+    Helpers,
+    Target,
+    build_failure,
+    cached_build,
+    load_dialect,
+)
 
 TARGET = Target(  # a device replaces the units and the cache with its own
     group_size=256,
@@ -28,10 +36,21 @@ TARGET = Target(  # a device replaces the units and the cache with its own
 DIALECT = load_dialect(
     *map(Path(__file__).with_name, ("dialect.h", "kernels.cu")), single_math="{}f", double_math="{}"
 )
+_OLDEST_IN_CUDA_12 = 50
 
 
 def version() -> str:
     return ".".join(map(str, nvrtc.getVersion()))
+
+
+def refusal(architecture: int) -> str:
+    """Say why nothing can be compiled for a compute capability such as 70, if that is so."""
+    if architecture >= min(nvrtc.getSupportedArchs()):
+        return ""
+    cure = "Uninstall every `cupy*` package and install afarray's `cuda12` extra"
+    return f"NVRTC {version()} cannot compile for compute capability {architecture / 10}. " + (
+        cure if architecture >= _OLDEST_IN_CUDA_12 else "Use the `opencl` backend"
+    )
 
 
 @functools.cache
@@ -45,6 +64,8 @@ def compile_source(source: str, architecture: int, load: Callable[[bytes], Any] 
 
     CuPy's own kernel classes are no use here, because they flush subnormals to zero.
     """
+    if reason := refusal(architecture):
+        raise AfError(ErrorCode.NOT_SUPPORTED, reason)
     known = max(number for number in nvrtc.getSupportedArchs() if number <= architecture)
     native = known == architecture  # else the driver translates PTX for its newer GPU
     options = [f"-arch={'sm' if native else 'compute'}_{known}", "--std=c++17", "-w"]

@@ -10,6 +10,7 @@ import numpy as np
 
 from afarray.compiler import cost as limits
 from afarray.compiler.cost import CostModel
+from afarray.compiler.graphs.collisions import scatter_by_sorting
 from afarray.compiler.graphs.estimates import Estimates
 from afarray.compiler.graphs.simplify import Simplifier
 from afarray.compiler.primitives import partial_cumulate, partial_reduce, partial_scatter, rotate
@@ -186,7 +187,7 @@ class _Decomposer(Simplifier):
                 for part in (elementwise.real, elementwise.imag)
             ]
             return self.emit(elementwise.make_complex, *parts)
-        return None
+        return scatter_by_sorting(self, self.target, x, values, indices, op)
 
     def _scatter_chunk(self, x: Atom, values: Atom, op: str) -> int | None:
         """Many values into few places would collide, so each group or task gets its own copy."""

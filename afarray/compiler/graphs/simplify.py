@@ -10,7 +10,7 @@ from afarray.core.graph import Atom, GraphBuilder, Literal, Node
 from afarray.core.primitive import Primitive
 from afarray.core.quiet import quiet
 from afarray.core.types import Shape
-from afarray.ops import control, elementwise, indexing, movement, reductions
+from afarray.ops import control, elementwise, host_math, indexing, movement, reductions
 
 _MULTIPLIED_POWERS = (1, 2, 3, 4)
 _NEUTRAL: dict[Primitive, int] = {
@@ -67,7 +67,7 @@ class Simplifier(GraphBuilder):
         if primitive in (movement.reshape, movement.broadcast, elementwise.convert) and unchanged:
             return first
         if primitive is elementwise.convert and known:
-            return self.filled(quiet().run(values[0].astype, dtype), shape, dtype)
+            return self.filled(quiet().run(host_math.cast, values[0], dtype), shape, dtype)
         if isinstance(primitive, elementwise.Elementwise) and known:
             return self.filled(quiet().run(primitive.evaluate, *values), shape, dtype)
         if primitive in (movement.reshape, movement.transpose, indexing.slice_):

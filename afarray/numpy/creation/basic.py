@@ -118,7 +118,7 @@ def _asarray(a: ArrayLike, dtype: DTypeLike, copy: bool | None) -> Array:
         if (target is None or target == a.dtype) and not a.weak_type:
             if a._is_placed:
                 check_owner(a.device, None)
-            return copying.copy(a) if copy else a
+            return copying.deepcopy(a) if copy else a
         if copy is False:
             raise ValueError(f"converting {a.dtype} to {target} needs a copy, but copy is False")
         return _convert(a, a.dtype if target is None else target)
@@ -161,7 +161,7 @@ def array(
 
 
 def copy(a: ArrayLike, order: str | None = None) -> Array:
-    """Return an Array with the same values. Being immutable, the two share their memory."""
+    """Return an Array with the same values. It shares their memory, if that holds nothing else."""
     return asarray(a, order=order, copy=True)
 
 

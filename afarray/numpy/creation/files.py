@@ -15,20 +15,23 @@ from afarray.numpy.creation.basic import asarray
 __all__ = ["load", "loadtxt", "save", "savetxt", "savez", "savez_compressed"]
 
 
-def save(file: Any, arr: ArrayLike, allow_pickle: bool = True) -> None:
-    """Write an array to a `.npy` file."""
-    np.save(file, _for_numpy(arr), allow_pickle)
+def save(file: Any, arr: ArrayLike, allow_pickle: bool = False) -> None:
+    """Write an array to a `.npy` file. As in `load`, Python objects need `allow_pickle`."""
+    np.save(file, _for_numpy(arr, allow_pickle))
 
 
-def savez(file: Any, *args: ArrayLike, **kwds: ArrayLike) -> None:
+def savez(file: Any, *args: ArrayLike, allow_pickle: bool = False, **kwds: ArrayLike) -> None:
     """Write arrays to a `.npz` file, under their keywords or as `arr_0`, `arr_1` and so on."""
-    np.savez(file, *map(_for_numpy, args), **{name: _for_numpy(x) for name, x in kwds.items()})
+    named = {name: _for_numpy(x, allow_pickle) for name, x in kwds.items()}
+    np.savez(file, *[_for_numpy(x, allow_pickle) for x in args], **named)
 
 
-def savez_compressed(file: Any, *args: ArrayLike, **kwds: ArrayLike) -> None:
+def savez_compressed(
+    file: Any, *args: ArrayLike, allow_pickle: bool = False, **kwds: ArrayLike
+) -> None:
     """As `savez`, with compression."""
-    named = {name: _for_numpy(x) for name, x in kwds.items()}
-    np.savez_compressed(file, *map(_for_numpy, args), **named)
+    named = {name: _for_numpy(x, allow_pickle) for name, x in kwds.items()}
+    np.savez_compressed(file, *[_for_numpy(x, allow_pickle) for x in args], **named)
 
 
 def savetxt(
@@ -43,7 +46,7 @@ def savetxt(
     encoding: str | None = None,
 ) -> None:
     """Write a vector or a matrix to a text file."""
-    np.savetxt(fname, _for_numpy(X), fmt, delimiter, newline, header, footer, comments, encoding)
+    np.savetxt(fname, np.asarray(X), fmt, delimiter, newline, header, footer, comments, encoding)
 
 
 def load(file: Any, mmap_mode: Any = None, allow_pickle: bool = False, **options: Any) -> Any:
@@ -110,9 +113,15 @@ class Archive(Mapping[str, Any]):
         return repr(self._source)
 
 
-def _for_numpy(value: Any) -> Any:
+def _for_numpy(value: Any, allow_pickle: bool) -> Any:
     """Download before NumPy opens the file, so that a failure leaves the old file as it was."""
-    return np.asarray(value) if isinstance(value, Array | list | tuple) else value
+    host = np.asanyarray(value)
+    if host.dtype.hasobject and not allow_pickle:
+        raise ValueError(
+            f"this {type(value).__name__} can be stored only as a pickle, which `load` refuses. "
+            "Save its arrays under names of their own, or pass allow_pickle=True here and to `load`"
+        )
+    return host
 
 
 def _from_numpy(value: Any) -> Any:

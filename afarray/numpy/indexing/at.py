@@ -74,6 +74,8 @@ class Part:
         """Multiply the part by `values`."""
         return self._update("multiply", values, options)
 
+    mul = multiply
+
     def divide(self, values: ArrayLike, **options: Unpack[Options]) -> Array:
         """Divide the part by `values`. An array of integers becomes one of floats."""
         return self._update("divide", values, options)
