@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.special
+from against_jax import check_transformations
 from support import assert_same, sample
 
 import afarray as af
@@ -114,3 +115,25 @@ def test_one_hot(backend, mode):
     last, first = mode(lambda x: (nn.one_hot(x, 3), nn.one_hot(x, 3, dtype=bool, axis=0)))(labels)
     assert_same(last, expected.astype(float))
     assert_same(first, np.moveaxis(expected, -1, 0).astype(bool))
+
+
+def test_derivatives_of_standardize(numpy_only):
+    x, epsilon = sample((3, 2, 4), "float64"), np.array(0.5)
+    for axis in (-1, (0, 2), None):
+        check_transformations(
+            lambda x, e, axis=axis: nn.standardize(x, axis, epsilon=e), x, epsilon
+        )
+
+
+def test_half_precision_is_summed_in_single():
+    x = np.tile(np.float16([300, -300]), 40_000)
+    assert_same(nn.standardize(x), x / 300)
+    assert_same(nn.log_softmax(0 * x), np.full_like(x, -np.log(x.size)))
+
+
+def test_logarithms_of_exponentials():
+    x, mask = np.array([1e-20, 0.5, 2, 50]), np.arange(4) > 0
+    expected = [np.log(1e-20), *np.log1p(-np.exp(-x[1:]))]
+    assert_same(nn.log1mexp(x), expected, ulps=4)
+    assert_same(af.vmap(af.grad(nn.log1mexp))(x), 1 / np.expm1(x), ulps=4)
+    assert_same(nn.logmeanexp(x, where=mask), np.log(np.exp(x[1:]).mean()), ulps=4)

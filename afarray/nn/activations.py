@@ -1,18 +1,24 @@
-"""Activations and other functions for neural networks, with JAX's names and arguments."""
+"""Activations and normalisations."""
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
+from collections.abc import Callable
+from typing import Any
 
 import afarray.numpy as xp
+from afarray import lax
 from afarray.core.array import Array, ArrayLike
 from afarray.numpy import tanh
-from afarray.numpy.arguments import Axes, DTypeLike, as_axis, chosen_dtype
-from afarray.numpy.promotion import promote_inexact
+from afarray.numpy.arguments import Axes, DTypeLike, as_axes, as_axis, chosen_dtype
+from afarray.numpy.promotion import promote_inexact, widen_half
+from afarray.runtime.bind import convert
 from afarray.runtime.eager import staged, unary
 from afarray.scipy import special
 from afarray.scipy.special import logsumexp
+from afarray.transforms.custom import custom_jvp
 
 __all__ = [
     "celu",
@@ -25,8 +31,10 @@ __all__ = [
     "hard_tanh",
     "identity",
     "leaky_relu",
+    "log1mexp",
     "log_sigmoid",
     "log_softmax",
+    "logmeanexp",
     "logsumexp",
     "mish",
     "one_hot",
@@ -185,20 +193,44 @@ def glu(x: ArrayLike, axis: int = -1) -> Array:
     return x[*before, :half] * sigmoid(x[*before, half:])
 
 
+@unary
+def log1mexp(x: ArrayLike, /) -> Array:
+    """Return log(1 - exp(-x)), accurate at both ends."""
+    (x,) = promote_inexact(x)
+    is_small = x < math.log(2)
+    near, far = xp.where(is_small, x, 1), xp.where(is_small, 1, x)
+    return xp.where(is_small, xp.log(-xp.expm1(-near)), xp.log1p(-xp.exp(-far)))
+
+
+@staged("x", "where")
+def logmeanexp(
+    x: ArrayLike, axis: Axes = None, where: ArrayLike = None, keepdims: bool = False
+) -> Array:
+    """Return log(mean(exp(x))) over the elements that `where` picks, without overflow."""
+    total = logsumexp(x, axis, keepdims=keepdims, where=where)
+    count = xp.ones(x.shape, widen_half(total).dtype).sum(axis, keepdims=keepdims, where=where)
+    return convert(total - xp.log(count), total.dtype)
+
+
+def _normalised(
+    function: Callable[..., Array], x: Array, axis: Axes, where: Array | None, outside: float
+) -> Array:
+    (x,) = promote_inexact(x)
+    wide = widen_half(x) if where is None else xp.where(where, widen_half(x), -math.inf)
+    result = convert(function(wide, axis), x.dtype)
+    return result if where is None else xp.where(where, result, outside)
+
+
 @staged("x", "where")
 def softmax(x: ArrayLike, axis: Axes = -1, where: ArrayLike = None) -> Array:
     """Return exp(x), scaled to sum to one along an axis. Elements outside `where` give zero."""
-    if where is None:
-        return special.softmax(x, axis)
-    return xp.where(where, special.softmax(xp.where(where, x, -math.inf), axis), 0)
+    return _normalised(special.softmax, x, axis, where, 0)
 
 
 @staged("x", "where")
 def log_softmax(x: ArrayLike, axis: Axes = -1, where: ArrayLike = None) -> Array:
     """Return the logarithm of `softmax`, accurate where that underflows."""
-    if where is None:
-        return special.log_softmax(x, axis)
-    return xp.where(where, special.log_softmax(xp.where(where, x, -math.inf), axis), -math.inf)
+    return _normalised(special.log_softmax, x, axis, where, -math.inf)
 
 
 @staged("x", "mean", "variance", "epsilon", "where", keep_weak=True)
@@ -209,13 +241,50 @@ def standardize(
     variance: ArrayLike = None,
     epsilon: ArrayLike = 1e-5,
     where: ArrayLike = None,
+    *,
+    algorithm: str = "fast",
 ) -> Array:
-    """Return (x - mean) / sqrt(variance + epsilon), by default with those of x along an axis."""
+    """Return (x - mean) / sqrt(variance + epsilon), by default with those of x along an axis.
+
+    Both algorithms, "fast" and "stable", subtract the mean before they square.
+    """
+    if algorithm not in ("fast", "stable"):
+        raise ValueError(f"algorithm must be 'fast' or 'stable', not {algorithm!r}")
+    given = (y for y in (x, mean, variance, epsilon) if isinstance(y, Array))
+    dtype, x = promote_inexact(*given)[0].dtype, widen_half(x)
+    if (
+        mean is None
+        and variance is None
+        and where is None
+        and not xp.ndim(epsilon)
+        and x.dtype.kind == "f"
+    ):
+        axes, rows = sorted(as_axes(axis, x.ndim)), x
+        if axes and axes[-1] - axes[0] < len(axes):  # one long sum is shared out better than many
+            axes, rows = axes[:1], lax.collapse(x, axes[0], axes[-1] + 1)
+        result, _ = _standardized(rows, xp.asarray(epsilon, x.dtype), tuple(axes))
+        return convert(result.reshape(x.shape), dtype)
     if variance is None:
         variance = xp.var(x, axis, keepdims=True, where=where)
     if mean is None:
         mean = xp.mean(x, axis, keepdims=True, where=where)
-    return (x - mean) / xp.sqrt(variance + epsilon)
+    return convert((x - mean) / xp.sqrt(variance + epsilon), dtype)
+
+
+@functools.partial(custom_jvp, nondiff_argnums=(2,))
+def _standardized(x: Array, epsilon: Array, axis: Axes) -> tuple[Array, Array]:
+    factor = 1 / xp.sqrt(x.var(axis, keepdims=True) + epsilon)
+    return (x - x.mean(axis, keepdims=True)) * factor, factor
+
+
+@_standardized.defjvp
+def _standardized_jvp(axis: Axes, primals: Any, tangents: Any) -> Any:
+    """Neither mean here waits for the other, so a gradient takes two passes instead of four."""
+    result, factor = _standardized(*primals, axis)
+    step = tangents[0] * factor
+    shrinking = (step * result).mean(axis, keepdims=True) + tangents[1] * (factor * factor / 2)
+    slope = step - step.mean(axis, keepdims=True) - result * shrinking
+    return (result, factor), (slope, -factor * shrinking)
 
 
 @staged("x")

@@ -1,0 +1,122 @@
+"""Products that name the axes to sum over, and the Fourier transform."""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import afarray.numpy as xp
+from afarray.core.array import Array, ArrayLike
+from afarray.core.dtypes import DType
+from afarray.lax.arguments import check_precision, distinct_axes, kind_of, other_axes
+from afarray.numpy.arguments import DTypeLike, chosen_dtype
+from afarray.numpy.promotion import common_dtype
+from afarray.runtime.bind import convert, transpose
+from afarray.runtime.eager import staged
+
+__all__ = ["FftType", "batch_matmul", "dot", "dot_general", "fft", "ragged_dot"]
+
+
+def product_dtypes(lhs: Array, rhs: Array, precision: Any, preferred: Any) -> tuple[DType, DType]:
+    """Return the dtype in which to multiply, and that of the result."""
+    check_precision(precision)
+    given = common_dtype(lhs, rhs)
+    result = chosen_dtype(preferred, given)
+    order = ["biu", "f", "c"]
+    first, second = (
+        next(n for n, x in enumerate(order) if kind_of(d) in x) for d in (given, result)
+    )
+    if first > second:
+        raise TypeError(f"preferred_element_type {result} cannot hold products of {given}")
+    return result if result.itemsize >= given.itemsize or first < second else given, result
+
+
+@staged("lhs", "rhs", keep_weak=True)
+def dot_general(
+    lhs: ArrayLike,
+    rhs: ArrayLike,
+    dimension_numbers: Sequence[Sequence[Sequence[int]]],
+    precision: Any = None,
+    preferred_element_type: DTypeLike = None,
+) -> Array:
+    """Multiply by `((lhs_summed, rhs_summed), (lhs_batch, rhs_batch))`, which are lists of axes.
+
+    The result has the batch axes, then the other axes of `lhs`, and then those of `rhs`.
+    """
+    working, result = product_dtypes(lhs, rhs, precision, preferred_element_type)
+    (lhs_summed, rhs_summed), (lhs_batch, rhs_batch) = dimension_numbers
+    left = distinct_axes("the axes of lhs", [*lhs_batch, *lhs_summed], lhs.ndim)
+    right = distinct_axes("the axes of rhs", [*rhs_batch, *rhs_summed], rhs.ndim)
+    paired, count = [lhs.shape[axis] for axis in left], len(lhs_batch)
+    if count != len(rhs_batch) or paired != [rhs.shape[axis] for axis in right]:
+        raise TypeError(f"shapes {lhs.shape} and {rhs.shape} differ on axes {dimension_numbers}")
+    a = transpose(lhs, [*left[:count], *other_axes(lhs.ndim, left), *left[count:]])
+    b = transpose(rhs, [*right, *other_axes(rhs.ndim, right)])
+    batch, inner = paired[:count], math.prod(paired[count:])
+    rows, columns = a.shape[count : count + a.ndim - len(left)], b.shape[len(right) :]
+    a = convert(a, working).reshape(*batch, math.prod(rows), inner)
+    b = convert(b, working).reshape(*batch, inner, math.prod(columns))
+    return convert((a @ b).reshape((*batch, *rows, *columns)), result)
+
+
+def dot(
+    lhs: ArrayLike,
+    rhs: ArrayLike,
+    precision: Any = None,
+    preferred_element_type: DTypeLike = None,
+    *,
+    dimension_numbers: Sequence[Sequence[Sequence[int]]] | None = None,
+) -> Array:
+    """Multiply vectors or matrices, or with `dimension_numbers` do as `dot_general`."""
+    if dimension_numbers is None:
+        if not {xp.ndim(lhs), xp.ndim(rhs)} <= {1, 2}:
+            raise TypeError(f"dot needs vectors or matrices, not {xp.shape(lhs)}, {xp.shape(rhs)}")
+        dimension_numbers = ([xp.ndim(lhs) - 1], [0]), ([], [])
+    return dot_general(lhs, rhs, dimension_numbers, precision, preferred_element_type)
+
+
+def batch_matmul(lhs: ArrayLike, rhs: ArrayLike, precision: Any = None) -> Array:
+    """Multiply two stacks of matrices, whose leading axes are equal."""
+    if not 2 <= (ndim := xp.ndim(lhs)) == xp.ndim(rhs):
+        raise ValueError(f"shapes {xp.shape(lhs)} and {xp.shape(rhs)} are not stacks of one rank")
+    return dot_general(lhs, rhs, (([ndim - 1], [ndim - 2]), [range(ndim - 2)] * 2), precision)
+
+
+@staged("lhs", "rhs", "group_sizes")
+def ragged_dot(
+    lhs: ArrayLike,
+    rhs: ArrayLike,
+    group_sizes: ArrayLike,
+    precision: Any = None,
+    preferred_element_type: DTypeLike = None,
+) -> Array:
+    """Multiply each run of rows by its own matrix, at the price of every row by every matrix."""
+    if (lhs.ndim, rhs.ndim) != (2, 3) or group_sizes.shape != rhs.shape[:1]:
+        raise TypeError("ragged_dot needs shapes (m, k), (groups, k, n) and (groups,)")
+    rows, ends = xp.arange(len(lhs))[:, None], group_sizes.cumsum()
+    spread = xp.where(((ends - group_sizes <= rows) & (rows < ends))[..., None], lhs[:, None], 0)
+    return dot_general(spread, rhs, (([1, 2], [0, 1]), ([], [])), precision, preferred_element_type)
+
+
+class FftType(enum.IntEnum):
+    """The transforms of `fft`: complex or of real values, forward or inverse."""
+
+    FFT = 0
+    IFFT = 1
+    RFFT = 2
+    IRFFT = 3
+
+
+@staged("x")
+def fft(x: ArrayLike, fft_type: FftType | str, fft_lengths: Sequence[int]) -> Array:
+    """Transform the last axes, whose lengths on the side of the signal are `fft_lengths`."""
+    kind = FftType(FftType.__members__.get(str(fft_type).upper(), fft_type))
+    shape = list(fft_lengths)
+    if kind == FftType.IRFFT:
+        shape[-1] = shape[-1] // 2 + 1
+    if list(x.shape[x.ndim - len(shape) :]) != shape:
+        raise ValueError(f"fft_lengths {fft_lengths} do not fit shape {x.shape}")
+    transform = (xp.fft.fftn, xp.fft.ifftn, xp.fft.rfftn, xp.fft.irfftn)[kind]
+    return transform(x, fft_lengths, range(-len(shape), 0))
