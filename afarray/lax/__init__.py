@@ -14,7 +14,7 @@ from afarray.lax import (
     slicing,
     solvers,
 )
-from afarray.lax.arguments import Precision
+from afarray.lax.arguments import Precision, PrecisionLike
 from afarray.lax.control import *
 from afarray.lax.convolution import *
 from afarray.lax.elementwise import *
@@ -26,7 +26,7 @@ from afarray.lax.shapes import *
 from afarray.lax.slicing import *
 from afarray.lax.solvers import *
 
-__all__ = ["Precision", "linalg"]
+__all__ = ["Precision", "PrecisionLike", "linalg"]
 __all__ += control.__all__
 __all__ += convolution.__all__
 __all__ += elementwise.__all__

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import afarray.numpy as xp
 from afarray.core.array import Array
 from afarray.core.dtypes import FLOAT32, DType
-from afarray.numpy.arguments import as_integers
+from afarray.numpy.arguments import as_integers, narrow
 from afarray.numpy.promotion import cast_all, common_dtype
 
 _KINDS = {"b": "boolean", "i": "signed", "u": "unsigned", "f": "floating-point", "c": "complex"}
@@ -28,6 +28,9 @@ class Precision(enum.StrEnum):
         high = dict.fromkeys(["bfloat16_3x", "tensorfloat32"], cls.HIGH)
         names: dict[Any, Precision] = {**fast, **high, "float32": cls.HIGHEST}
         return names.get(value)
+
+
+PrecisionLike: TypeAlias = str | Sequence[str] | None
 
 
 def check_precision(precision: Any) -> None:
@@ -50,7 +53,7 @@ def summing_dtype(dtype: DType) -> DType:
 def matched(name: str, *arrays: Array, kinds: str = "biufc") -> list[Array]:
     """Require one dtype of one of these kinds. Only a Python scalar is converted to it."""
     dtype = common_dtype(*arrays)
-    if any(x.dtype != dtype and not x.weak_type for x in arrays):
+    if any(narrow(x.dtype) != narrow(dtype) and not x.weak_type for x in arrays):
         listed = " and ".join(str(x.dtype) for x in arrays)
         raise TypeError(f"lax.{name} needs operands of one dtype, not {listed}; cast with astype")
     if kind_of(dtype) not in kinds:

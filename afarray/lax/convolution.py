@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.core.types import Shape
-from afarray.lax.arguments import matched, per_axis, summing_dtype
+from afarray.lax.arguments import PrecisionLike, matched, per_axis, summing_dtype
 from afarray.lax.products import dot_general, product_dtypes
 from afarray.lax.shapes import collapse, pad, spread_extent
 from afarray.lax.windows import (
@@ -25,12 +25,14 @@ from afarray.numpy.arguments import DTypeLike
 from afarray.runtime.bind import convert, filled, transpose
 from afarray.runtime.eager import staged
 from afarray.runtime.operands import as_operand
+from afarray.transforms.custom import checkpoint
+from afarray.transforms.shapes import ShapeDtypeStruct, eval_shape
 
 __all__ = [
-    "ConvDimensionNumbers", "conv", "conv_dimension_numbers", "conv_general_dilated",
-    "conv_general_dilated_local", "conv_general_dilated_patches", "conv_general_permutations",
-    "conv_general_shape_tuple", "conv_shape_tuple", "conv_transpose", "conv_with_general_padding",
-    "padtype_to_pads",
+    "ConvDimensionNumbers", "ConvGeneralDilatedDimensionNumbers", "conv", "conv_dimension_numbers",
+    "conv_general_dilated", "conv_general_dilated_local", "conv_general_dilated_patches",
+    "conv_general_permutations", "conv_general_shape_tuple", "conv_shape_tuple", "conv_transpose",
+    "conv_transpose_shape_tuple", "conv_with_general_padding", "padtype_to_pads",
 ]  # fmt: skip
 
 
@@ -43,6 +45,9 @@ class ConvDimensionNumbers(NamedTuple):
     lhs_spec: Sequence[int]
     rhs_spec: Sequence[int]
     out_spec: Sequence[int]
+
+
+ConvGeneralDilatedDimensionNumbers: TypeAlias = ConvDimensionNumbers | Sequence[str] | None
 
 
 def conv_general_permutations(dimension_numbers: Sequence[str]) -> tuple[Shape, ...]:
@@ -62,7 +67,7 @@ def conv_dimension_numbers(
 ) -> ConvDimensionNumbers:
     """Return three layouts as axes. None means ("NCHW", "OIHW", "NCHW"), at any rank."""
     axes = list(range(len(lhs_shape)))
-    specs = [axes] * 3 if dimension_numbers is None else dimension_numbers
+    specs: Any = [axes] * 3 if dimension_numbers is None else dimension_numbers
     specs = conv_general_permutations(specs) if isinstance(specs[0], str) else specs
     if not 2 <= len(rhs_shape) == len(axes) or list(map(sorted, specs)) != [axes] * 3:
         shapes = f"{tuple(lhs_shape)} and {tuple(rhs_shape)}"
@@ -124,7 +129,7 @@ def conv_general_dilated(
     dimension_numbers: Any = None,
     feature_group_count: int = 1,
     batch_group_count: int = 1,
-    precision: Any = None,
+    precision: PrecisionLike = None,
     preferred_element_type: DTypeLike = None,
 ) -> Array:
     """Slide the kernel `rhs` over `lhs`, without reversing it, and sum over the input features.
@@ -178,12 +183,17 @@ def _convolve(windows: Windows, options: Any, *arrays: Array) -> Array:
 def _window_products(x: Array, kernel: Array, windows: Windows) -> Array:
     *sizes, inputs, outputs = kernel.shape
     groups, places = x.shape[-1] // inputs, (len(x), *(w.places for w in windows))
-    parts = unfold(x, (Window(len(x)), *windows), 0).reshape(*places, *sizes, groups, inputs)
-    elements = range(len(places), parts.ndim - 2)
-    if inputs == 1 and (groups > 1 or outputs == 1):  # a stencil, whose windows are never stored
+    elements = range(len(places), len(places) + len(sizes))
+
+    def grouped(x: Array) -> Array:
+        return unfold(x, (Window(len(x)), *windows), 0).reshape(*places, *sizes, groups, inputs)
+
+    if inputs == 1 and (groups > 1 or outputs == 1):
+        # A stencil fuses with its windows, unless a gradient shares them.
         wide = summing_dtype(x.dtype)
         weights = convert(kernel, wide).reshape(*sizes, groups, -1)
-        return (convert(parts, wide) * weights).sum(elements, wide)
+        return checkpoint(lambda x: (convert(grouped(x), wide) * weights).sum(elements, wide))(x)
+    parts = grouped(x)
     if groups == 1:  # with no transposition, the product reads and writes its arrays in place
         return xp.tensordot(parts[..., 0, :], kernel, kernel.ndim - 1)
     summed = [*elements, parts.ndim - 1], range(len(sizes) + 1)
@@ -210,7 +220,7 @@ def conv(
     rhs: ArrayLike,
     window_strides: Sequence[int],
     padding: Padding,
-    precision: Any = None,
+    precision: PrecisionLike = None,
     preferred_element_type: DTypeLike = None,
 ) -> Array:
     """`conv_general_dilated` in the default layouts, with no dilation."""
@@ -225,7 +235,7 @@ def conv_with_general_padding(
     padding: Padding,
     lhs_dilation: Sequence[int] | None,
     rhs_dilation: Sequence[int] | None,
-    precision: Any = None,
+    precision: PrecisionLike = None,
     preferred_element_type: DTypeLike = None,
 ) -> Array:
     """`conv_general_dilated` in the default layouts."""
@@ -241,7 +251,7 @@ def conv_transpose(
     rhs_dilation: Sequence[int] | None = None,
     dimension_numbers: Any = None,
     transpose_kernel: bool = False,
-    precision: Any = None,
+    precision: PrecisionLike = None,
     preferred_element_type: DTypeLike = None,
     use_consistent_padding: bool = False,
 ) -> Array:
@@ -267,6 +277,19 @@ def conv_transpose(
     return conv_general_dilated(lhs, rhs, (1,) * rank, padding, *options)
 
 
+def conv_transpose_shape_tuple(
+    lhs_shape: Sequence[int],
+    rhs_shape: Sequence[int],
+    window_strides: Sequence[int],
+    padding: Padding,
+    dimension_numbers: Any,
+) -> Shape:
+    """Return the shape of the result of `conv_transpose`."""
+    arrays = (ShapeDtypeStruct(shape, xp.float32) for shape in (lhs_shape, rhs_shape))
+    options = window_strides, padding, None, dimension_numbers
+    return eval_shape(lambda x, kernel: conv_transpose(x, kernel, *options), *arrays).shape
+
+
 def _transposed_padding(reach: int, stride: int, padding: Any) -> tuple[int, int]:
     """Return the padding of an axis that undoes a strided convolution's."""
     spare = 0
@@ -285,7 +308,7 @@ def conv_general_dilated_patches(
     lhs_dilation: Sequence[int] | None = None,
     rhs_dilation: Sequence[int] | None = None,
     dimension_numbers: Any = None,
-    precision: Any = None,
+    precision: PrecisionLike = None,
     preferred_element_type: DTypeLike = None,
 ) -> Array:
     """Return the windows that a convolution reads. Each feature becomes a run of their elements."""
@@ -306,7 +329,7 @@ def conv_general_dilated_local(
     lhs_dilation: Sequence[int] | None = None,
     rhs_dilation: Sequence[int] | None = None,
     dimension_numbers: Any = None,
-    precision: Any = None,
+    precision: PrecisionLike = None,
 ) -> Array:
     """Multiply each patch by a kernel of its own. The spatial axes of `rhs` are the output's."""
     _, right, out = specs = conv_dimension_numbers(lhs.shape, rhs.shape, dimension_numbers)

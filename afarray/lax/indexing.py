@@ -71,7 +71,7 @@ class _Selection:
     """
 
     def __init__(
-        self, x: Array, starts: Array, numbers: Any, sizes: Sequence[int], mode: str | None
+        self, x: Array, starts: Array, numbers: Any, sizes: Sequence[int], mode: Any
     ) -> None:
         if starts.dtype.kind not in "iu" or not starts.ndim:
             raise TypeError(f"indices must be integers with a last axis, not {starts._type}")

@@ -195,8 +195,8 @@ def tridiagonal_solve(dl: ArrayLike, d: ArrayLike, du: ArrayLike, b: ArrayLike) 
         return (x, later[0]), x
 
     rows = [x[1:] for x in (below, middle, above, sides)]
-    (pivot, _, side), finished = scan(eliminate, [middle[0], above[0], sides[0]], rows)
-    last = side / pivot
+    row, finished = scan(eliminate, [middle[0], above[0], sides[0]], rows)
+    last = row[2] / row[0]
     others = scan(solve, (last, xp.zeros_like(last)), finished, reverse=True)[1]
     return xp.moveaxis(xp.concatenate([others, last[None]]), 0, -2)
 

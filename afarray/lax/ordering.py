@@ -48,9 +48,8 @@ def cummin(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
 @staged("operand")
 def cumlogsumexp(operand: ArrayLike, axis: int = 0, reverse: bool = False) -> Array:
     """Return the logarithm of the running sum of exponentials, without overflow."""
-    return associative_scan(
-        xp.logaddexp, *matched("cumlogsumexp", operand, kinds="f"), reverse, axis
-    )
+    (x,) = matched("cumlogsumexp", operand, kinds="f")
+    return associative_scan(xp.logaddexp, x, reverse, axis)
 
 
 def sort(operand: Any, dimension: int = -1, is_stable: bool = True, num_keys: int = 1) -> Any:
@@ -88,9 +87,8 @@ def approx_max_k(
     """`top_k`, which is exact, and so meets any target of recall."""
     if not 0 < recall_target <= 1:
         raise ValueError(f"recall_target must be above 0 and at most 1, not {recall_target}")
-    return top_k(
-        *matched("approx_max_k", xp.asarray(operand), kinds="f"), k, axis=reduction_dimension
-    )
+    (x,) = matched("approx_max_k", xp.asarray(operand), kinds="f")
+    return top_k(x, k, axis=reduction_dimension)
 
 
 def approx_min_k(

@@ -5,40 +5,49 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeAlias, cast
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import DType
-from afarray.lax.arguments import check_precision, distinct_axes, kind_of, other_axes
+from afarray.lax.arguments import PrecisionLike, check_precision, distinct_axes, kind_of, other_axes
 from afarray.numpy.arguments import DTypeLike, chosen_dtype
 from afarray.numpy.promotion import common_dtype
 from afarray.runtime.bind import convert, transpose
 from afarray.runtime.eager import staged
 
-__all__ = ["FftType", "batch_matmul", "dot", "dot_general", "fft", "ragged_dot"]
+__all__ = [
+    "DotDimensionNumbers",
+    "FftType",
+    "batch_matmul",
+    "dot",
+    "dot_general",
+    "fft",
+    "ragged_dot",
+]
+
+DotDimensionNumbers: TypeAlias = Sequence[Sequence[Sequence[int]]]
 
 
-def product_dtypes(lhs: Array, rhs: Array, precision: Any, preferred: Any) -> tuple[DType, DType]:
+def product_dtypes(
+    lhs: Array, rhs: Array, precision: PrecisionLike, preferred: DTypeLike
+) -> tuple[DType, DType]:
     """Return the dtype in which to multiply, and that of the result."""
     check_precision(precision)
     given = common_dtype(lhs, rhs)
     result = chosen_dtype(preferred, given)
-    order = ["biu", "f", "c"]
-    first, second = (
-        next(n for n, x in enumerate(order) if kind_of(d) in x) for d in (given, result)
-    )
-    if first > second:
+    before, after = ("fc".find(kind_of(dtype)) for dtype in (given, result))  # integers come first
+    if before > after:
         raise TypeError(f"preferred_element_type {result} cannot hold products of {given}")
-    return result if result.itemsize >= given.itemsize or first < second else given, result
+    return given if before == after and given.itemsize > result.itemsize else result, result
 
 
 @staged("lhs", "rhs", keep_weak=True)
 def dot_general(
     lhs: ArrayLike,
     rhs: ArrayLike,
-    dimension_numbers: Sequence[Sequence[Sequence[int]]],
-    precision: Any = None,
+    dimension_numbers: DotDimensionNumbers,
+    precision: PrecisionLike = None,
     preferred_element_type: DTypeLike = None,
 ) -> Array:
     """Multiply by `((lhs_summed, rhs_summed), (lhs_batch, rhs_batch))`, which are lists of axes.
@@ -64,10 +73,10 @@ def dot_general(
 def dot(
     lhs: ArrayLike,
     rhs: ArrayLike,
-    precision: Any = None,
+    precision: PrecisionLike = None,
     preferred_element_type: DTypeLike = None,
     *,
-    dimension_numbers: Sequence[Sequence[Sequence[int]]] | None = None,
+    dimension_numbers: DotDimensionNumbers | None = None,
 ) -> Array:
     """Multiply vectors or matrices, or with `dimension_numbers` do as `dot_general`."""
     if dimension_numbers is None:
@@ -77,7 +86,7 @@ def dot(
     return dot_general(lhs, rhs, dimension_numbers, precision, preferred_element_type)
 
 
-def batch_matmul(lhs: ArrayLike, rhs: ArrayLike, precision: Any = None) -> Array:
+def batch_matmul(lhs: ArrayLike, rhs: ArrayLike, precision: PrecisionLike = None) -> Array:
     """Multiply two stacks of matrices, whose leading axes are equal."""
     if not 2 <= (ndim := xp.ndim(lhs)) == xp.ndim(rhs):
         raise ValueError(f"shapes {xp.shape(lhs)} and {xp.shape(rhs)} are not stacks of one rank")
@@ -89,7 +98,7 @@ def ragged_dot(
     lhs: ArrayLike,
     rhs: ArrayLike,
     group_sizes: ArrayLike,
-    precision: Any = None,
+    precision: PrecisionLike = None,
     preferred_element_type: DTypeLike = None,
 ) -> Array:
     """Multiply each run of rows by its own matrix, at the price of every row by every matrix."""
@@ -112,7 +121,8 @@ class FftType(enum.IntEnum):
 @staged("x")
 def fft(x: ArrayLike, fft_type: FftType | str, fft_lengths: Sequence[int]) -> Array:
     """Transform the last axes, whose lengths on the side of the signal are `fft_lengths`."""
-    kind = FftType(FftType.__members__.get(str(fft_type).upper(), fft_type))
+    name = str(fft_type).upper()
+    kind = FftType[name] if name in FftType.__members__ else FftType(cast(int, fft_type))
     shape = list(fft_lengths)
     if kind == FftType.IRFFT:
         shape[-1] = shape[-1] // 2 + 1

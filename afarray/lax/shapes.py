@@ -49,7 +49,7 @@ def empty(shape: ShapeLike, dtype: DTypeLike) -> Array:
 
 def iota(dtype: DTypeLike, size: int) -> Array:
     """Return 0, 1, ..., size - 1."""
-    return xp.arange(*as_shape(size), dtype=dtype)
+    return xp.arange(as_shape(size)[0], dtype=dtype)
 
 
 def broadcasted_iota(dtype: DTypeLike, shape: Sequence[int], dimension: int) -> Array:

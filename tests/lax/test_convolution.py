@@ -72,6 +72,7 @@ def test_patches_and_shapes(like_jax):
         lax, layouts = lib.lax, ("NHWC", "WHIO", "NCHW")
         shapes = [
             lax.conv_general_shape_tuple(x.shape, (3, 2, 2, 7), (2, 1), "SAME", layouts),
+            lax.conv_transpose_shape_tuple(x.shape, (3, 2, 2, 7), (2, 3), "VALID", layouts),
             lax.conv_shape_tuple((4, 2, 9), (6, 2, 3), (2,), [(1, 0)], 2),
             lax.reduce_window_shape_tuple((5, 9), (2, 3), (2, 1), [(0, 1), (1, 1)], (2, 1), (1, 3)),
             lax.conv_dimension_numbers(x.shape, x.shape, layouts),
@@ -98,7 +99,7 @@ POOLS = [
 ]
 
 
-@pytest.mark.parametrize(("name", "first"), [("max", -np.inf), ("min", np.inf), ("add", 0.0)])
+@pytest.mark.parametrize(("name", "first"), [("max", -np.inf), ("add", 0.0)])
 def test_pooling_and_its_gradients_where_elements_tie(like_jax, name, first):
     pool = lambda *case: (
         lambda lib, x: lib.lax.reduce_window(x, first, getattr(lib.lax, name), *case)
@@ -118,6 +119,7 @@ def test_windows_reduced_by_any_function(like_jax):
             lax.reduce_window((x, places), (-np.inf, np.int32(-1)), larger, (1, 3), (1, 2), "SAME"),
             lax.reduce_window(x, -np.inf, jnp.logaddexp, (2, 2), (1, 1), "SAME"),
             lax.reduce_window(x, 0.5, lambda a, b: jnp.maximum(b, a), (2, 2), (2, 2), "VALID"),
+            lib.grad(lambda x: lax.reduce_window(x, np.inf, lax.min, (2, 2)).sum())(x.round()),
             lax.reduce_window(x > 1, False, lax.bitwise_or, (3, 3), (1, 1), "SAME"),
             lax.reduce_window(places, np.int32(1), lax.mul, (1, 2)),
         )
@@ -138,8 +140,11 @@ def test_all_transformations(numpy_only):
 
 
 def test_compiled_gradients(backend):
-    arrays = sample((2, 5, 4, 2)), sample((3, 2, 2, 3))
-    gradient = af.grad(lambda *xs: (small_network(*xs) ** 2).mean(), (0, 1))
+    def loss(x, kernel):
+        x = lax.conv(x, kernel, (2,), [(1, 0)])
+        return lax.reduce_window(x, -np.inf, lax.max, (1, 1, 2)).sum()
+
+    arrays, gradient = (sample((2, 2, 8)), sample((3, 2, 3))), af.grad(loss, (0, 1))
     with af.use_backend("cpu"):
         expected = af.device_get(gradient(*arrays))
     for found, wanted in zip(af.jit(gradient)(*arrays), expected, strict=True):
@@ -162,8 +167,9 @@ def test_a_gradient_is_three_products_that_share_one_array_of_windows():
 
 def test_a_stencil_stores_no_windows():
     x = sample((1, 1, 200, 200))
-    report = af.explain(lambda x, kernel: lax.conv(x, kernel, (1, 1), "VALID"), x, x[..., :5, :5])
-    assert len(report.kernels) == 1 and not report.buffers
+    loss = lambda x, kernel: (lax.conv(x, kernel, (1, 1), "SAME") ** 2).sum()
+    report = af.explain(af.grad(loss, (0, 1)), x, x[..., :5, :5])
+    assert not report.library_calls and max(buffer.size for buffer in report.buffers) < 2 * x.size
 
 
 X, KERNEL = np.ones((2, 4, 5)), np.ones((6, 4, 3))

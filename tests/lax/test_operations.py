@@ -70,7 +70,7 @@ def test_values_and_gradients(like_jax):
         "slice(x, (0, 1, 0), (2, 3, 4), (1, 1, 3)), slice_in_dim(x, -3, None, 2, 2)",
         "index_in_dim(x, -1, 1), index_in_dim(x, 1, -1, False)",
         "dynamic_slice(x, -iota(int, 3), (1, 2, 2), allow_negative_indices=[1, 0, 1])",
-        "dynamic_update_index_in_dim(x, x[:, 1], -iota(int, 2)[1], 1, allow_negative_indices=False)",
+        "dynamic_update_index_in_dim(x, x[1], -iota(int, 2)[1], 0, allow_negative_indices=False)",
         "broadcast_in_dim(x[:, :1], (2, 5, 3, 4), (0, 2, 3)), broadcast(x, (2,))",
         "broadcast_to_rank(x, 5), broadcast_like(x[0], x), tile(x, (1, 2, 1))",
         "reshape(x, (4, 6), (2, 0, 1)), collapse(x, 1), collapse(x, 0, -1), rev(x, (0, 2))",

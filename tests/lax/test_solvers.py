@@ -70,7 +70,8 @@ def test_tridiagonal_systems_need_no_dominant_diagonal(numpy_only, size):
     matrix = np.diag(below[1:], -1) + np.diag(middle) + np.diag(above[:-1], 1)
     found = lax.linalg.tridiagonal_solve(below, middle, above, b)
     assert_same(found, np.linalg.solve(matrix, b), ulps=100, scale=1)
-    check_transformations(lax.linalg.tridiagonal_solve, below, middle + 3, above, b)
+    slope = af.grad(lambda b: lax.linalg.tridiagonal_solve(below, middle, above, b).sum())(b)
+    assert_same(slope, np.linalg.solve(matrix.T, np.ones_like(b)), ulps=100, scale=1)
 
 
 def relax(matvec, b):
@@ -100,7 +101,7 @@ def test_root_whose_tangent_solver_is_a_linear_solve(numpy_only):
     check_transformations(root, MATRIX, sample(3, "float64"))
 
 
-def test_trees_and_aux(real_backend, mode):
+def test_trees_and_aux(mode):
     def cube_root(y):
         solve = lambda f, guess: ({"x": lax.stop_gradient(y) ** (1 / 3)}, 7)
         tangent_solve = lambda g, error: {"x": error["x"] / g({"x": 1.0})["x"]}

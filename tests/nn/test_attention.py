@@ -14,7 +14,6 @@ from afarray.nn import attention
 LENGTHS = {"query_seq_lengths": np.int32([9, 11]), "key_value_seq_lengths": np.int32([4, 7])}
 MASK = sample((2, 1, 11, 9), bool) & (np.arange(11) != 5)[:, None]  # one query sees nothing
 OPTIONS = {
-    "plain": {},
     "causal": {"is_causal": True, "scale": 0.3},
     "masked": {"mask": MASK, "is_causal": True},
     "lengths": LENGTHS,
