@@ -11,6 +11,7 @@ from afarray.core.array import Array
 from afarray.core.dtypes import FLOAT32, DType
 from afarray.numpy.arguments import as_integers, narrow
 from afarray.numpy.promotion import cast_all, common_dtype
+from afarray.runtime.bind import convert
 
 _KINDS = {"b": "boolean", "i": "signed", "u": "unsigned", "f": "floating-point", "c": "complex"}
 
@@ -61,6 +62,15 @@ def matched(name: str, *arrays: Array, kinds: str = "biufc") -> list[Array]:
             f"lax.{name} takes {' or '.join(map(_KINDS.__getitem__, kinds))} values, not {dtype}"
         )
     return cast_all(arrays, dtype)
+
+
+def as_element(name: str, value: Array, x: Array) -> Array:
+    """Give a scalar the dtype of an array. It may be wider, as `asarray(0.0)` is not weak."""
+    if value.ndim:
+        raise ValueError(f"lax.{name} needs a scalar, not {value._type}")
+    if kind_of(value.dtype) != kind_of(x.dtype):
+        matched(name, x, value)
+    return convert(value, x.dtype, x.weak_type and value.weak_type)
 
 
 def per_axis(name: str, values: Sequence[int] | None, count: int) -> tuple[int, ...]:

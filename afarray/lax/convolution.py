@@ -186,7 +186,7 @@ def _window_products(x: Array, kernel: Array, windows: Windows) -> Array:
     elements = range(len(places), len(places) + len(sizes))
 
     def grouped(x: Array) -> Array:
-        return unfold(x, (Window(len(x)), *windows), 0).reshape(*places, *sizes, groups, inputs)
+        return unfold(x, (Window(len(x)), *windows), False).reshape(*places, *sizes, groups, inputs)
 
     if inputs == 1 and (groups > 1 or outputs == 1):
         # A stencil fuses with its windows, unless a gradient shares them.
@@ -212,7 +212,7 @@ def _spread_products(x: Array, kernel: Array, windows: Windows) -> Array:
         Window((w.extent - 1) * w.spacing + w.reach, w.size, w.spacing, w.dilation) for w in windows
     )
     edges = [(w.low - w.reach + 1, w.high - w.reach + 1, 0) for w in windows]
-    return pad(fold((Window(len(x)), *copies), parts), 0, [(0, 0, 0), *edges, (0, 0, 0)])
+    return pad(fold((Window(len(x)), *copies), parts), False, [(0, 0, 0), *edges, (0, 0, 0)])
 
 
 def conv(
@@ -315,7 +315,7 @@ def conv_general_dilated_patches(
     spec, _, out_spec = conv_dimension_numbers(lhs.shape, (1, 1, *filter_shape), dimension_numbers)
     windows = _windows(lhs, spec, filter_shape, window_strides, padding, lhs_dilation, rhs_dilation)
     x = convert(lhs, product_dtypes(lhs, lhs, precision, preferred_element_type)[1])
-    parts = unfold(_features_last(x, spec), (Window(x.shape[spec[0]]), *windows), 0)
+    parts = unfold(_features_last(x, spec), (Window(x.shape[spec[0]]), *windows), False)
     return _laid_out(collapse(xp.moveaxis(parts, -1, x.ndim - 1), x.ndim - 1), out_spec)
 
 

@@ -10,7 +10,7 @@ from afarray import tree
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import INT32
 from afarray.core.types import Shape
-from afarray.lax.arguments import distinct_axes, kind_of, matched
+from afarray.lax.arguments import as_element, distinct_axes, kind_of, matched
 from afarray.lax.shapes import broadcasted_iota, collapse
 from afarray.lax.windows import Padding, Window, Windows, fused_when_large, lay_windows, unfold
 from afarray.numpy.arguments import DTypeLike, chosen_dtype
@@ -95,13 +95,13 @@ class _Reduction:
     def __init__(self, name: str, operands: Any, firsts: Any, function: Callable[..., Any]) -> None:
         leaves, self.structure = tree.flatten(operands)
         values, structure = tree.flatten(firsts)
-        if structure != self.structure or any(map(xp.ndim, values)):
-            raise ValueError(f"{name} needs a scalar initial value for each of {self.structure}")
+        if structure != self.structure:
+            raise ValueError(f"{name} needs an initial value for each of {self.structure}")
         self.arrays = [convert(x, x.dtype) for x in map(as_operand, leaves)]
         if len({x.shape for x in self.arrays}) != 1:
             raise ValueError(f"{name} needs one shape, not {[x.shape for x in self.arrays]}")
         pairs = zip(self.arrays, map(as_operand, values), strict=True)
-        self.firsts = [matched(name, *pair)[1] for pair in pairs]
+        self.firsts = [as_element(name, value, x) for x, value in pairs]
         self._function, types = function, [x._type for x in self.firsts]
         graph = plain_graph(trace_over(self._combine, types * 2, name).graph)
         if [x.type for x in graph.outputs] != types:

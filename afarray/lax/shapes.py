@@ -9,7 +9,7 @@ from typing import Any
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import DType
-from afarray.lax.arguments import distinct_axes, matched
+from afarray.lax.arguments import as_element, distinct_axes, matched
 from afarray.numpy import broadcast_shapes, tile
 from afarray.numpy.arguments import DTypeLike, ShapeLike, as_axis, as_integers, as_shape
 from afarray.runtime.eager import staged
@@ -164,9 +164,9 @@ def pad(
     >>> af.lax.pad(xp.asarray([1, 2, 3]), 0, [(1, -1, 1)]).tolist()
     [0, 1, 0, 2, 0]
     """
-    x, fill = matched("pad", operand, padding_value)
-    if fill.ndim or [len(widths) for widths in padding_config] != [3] * x.ndim:
-        raise ValueError(f"pad needs a scalar, and (low, high, interior) for {x.ndim} axes")
+    x, fill = operand, as_element("pad", padding_value, operand)
+    if [len(widths) for widths in padding_config] != [3] * x.ndim:
+        raise ValueError(f"pad needs (low, high, interior) for each of {x.ndim} axes")
     shape, placed, kept = [], [], []
     for extent, (low, high, interior) in zip(x.shape, padding_config, strict=True):
         span, before = spread_extent(extent, interior + 1), max(low, 0)

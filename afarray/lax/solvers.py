@@ -64,10 +64,9 @@ class _Unknowns:
             values, structure = operand_leaves(result)
             pairs = list(zip(values, self.types, strict=False))
             if structure != self._structure or any(x.shape != t.shape for x, t in pairs):
-                found, wanted = tree.map(lambda x: x._type, structure.unflatten(values)), self.types
-                raise TypeError(
-                    f"{name} must return {self._structure.unflatten(wanted)}, not {found}"
-                )
+                found = structure.unflatten([x._type for x in values])
+                wanted = self._structure.unflatten(self.types)
+                raise TypeError(f"{name} must return {wanted}, not {found}")
             extras, layout = operand_leaves(aux)
             if name == "solve":
                 self._aux = layout
@@ -76,12 +75,9 @@ class _Unknowns:
         return call
 
     def result(self, values: Sequence[Array]) -> Any:
-        solution = self._structure.unflatten(values[: len(self.types)])
-        return (
-            (solution, self._aux.unflatten(values[len(self.types) :]))
-            if self._has_aux
-            else solution
-        )
+        count = len(self.types)
+        solution = self._structure.unflatten(values[:count])
+        return (solution, self._aux.unflatten(values[count:])) if self._has_aux else solution
 
 
 def custom_root(
@@ -192,11 +188,9 @@ def custom_linear_solve(
     transpose_solve = transpose_solve or (solve if symmetric else None)
 
     def vecmat(y: Any) -> Any:
-        return (
-            matvec(y)
-            if symmetric
-            else vjp(matvec, tree.map(lambda x: or_zeros(None, x), y))[1](y)[0]
-        )
+        if symmetric:
+            return matvec(y)
+        return vjp(matvec, tree.map(lambda x: or_zeros(None, x), y))[1](y)[0]
 
     functions = [
         unknowns.flat("matvec", matvec),

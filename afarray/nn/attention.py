@@ -81,20 +81,15 @@ def _arranged(given: _Operands) -> _Operands:
         raise ValueError(f"attention needs floats of one dtype, not {[x._type for x in given[:3]]}")
 
     def grouped(x: Array) -> Array:
-        return x.reshape(
-            len(x), *((shared, heads // shared) if x.shape[1] > 1 else (1, 1)), *x.shape[2:]
-        )
+        groups = (shared, heads // shared) if x.shape[1] > 1 else (1, 1)
+        return x.reshape(len(x), *groups, *x.shape[2:])
 
     def table(name: str, x: Array | None, kinds: str, shape: tuple[int, ...]) -> Array | None:
         if x is None:
             return None
         noun = {"b": "booleans", "iu": "integers"}.get(kinds, "real numbers")
-        pairs = zip(x.shape[::-1], shape[::-1], strict=False)
-        if (
-            kind_of(x.dtype) not in kinds
-            or x.ndim > len(shape)
-            or any(a not in (1, b) for a, b in pairs)
-        ):
+        fits = all(a in (1, b) for a, b in zip(x.shape[::-1], shape[::-1], strict=False))
+        if kind_of(x.dtype) not in kinds or x.ndim > len(shape) or not fits:
             raise ValueError(f"{name} must be {noun} that broadcast to {shape}, not {x._type}")
         return grouped(lax.broadcast_to_rank(x, 4) if len(shape) > 1 else x.reshape(-1, 1, 1, 1))
 
@@ -184,9 +179,5 @@ def _attention(
     if x.query_lengths is not None:
         result = xp.where(xp.arange(length)[:, None] < x.query_lengths, result, 0)
     result, residual = (xp.moveaxis(y, 3, 1) for y in (result, residual.astype(result.dtype)))
-    shape = given.query.shape
-    return (
-        (result.reshape(shape), residual.reshape(shape[:-1]))
-        if with_residual
-        else result.reshape(shape)
-    )
+    result = result.reshape(given.query.shape)
+    return (result, residual.reshape(result.shape[:-1])) if with_residual else result

@@ -12,13 +12,12 @@ from afarray.core.types import Shape, array_type
 from afarray.ops import control, elementwise, indexing, movement
 
 _ZERO = Literal(0, INT64)
-_CALLS = {control.call, control.checkpoint, control.custom}
-_REWRITTEN = {*_CALLS, *control.LOOPS_AND_BRANCHES, control.stop_gradient, control.custom_linear}
+_REWRITTEN = {*control.LOOPS_AND_BRANCHES, control.stop_gradient, control.custom_linear}
 
 
 def plain_graph(graph: Graph) -> Graph:
     """Inline calls, and turn scans and counted loops into `repeat`."""
-    if any(node.primitive in _REWRITTEN for node in graph.nodes):
+    if any(node.primitive in _REWRITTEN or "graph" in node.params for node in graph.nodes):
         return rewrite(graph, _Builder())
     return graph
 
@@ -27,7 +26,7 @@ class _Builder(GraphBuilder):
     def add(
         self, primitive: Primitive, inputs: Sequence[Atom], params: Mapping[str, Any]
     ) -> Sequence[Atom]:
-        if primitive in _CALLS:
+        if "graph" in params:  # a call, of whichever kind
             return replay(params["graph"], inputs, self.add)
         if primitive is control.stop_gradient:
             return inputs

@@ -174,6 +174,7 @@ def test_compiled_and_mapped(backend):
 def test_python_scalars_take_the_other_dtype():
     x = xp.ones(2, "f2")
     assert {lax.add(x, 1).dtype, lax.max(0.0, x).dtype, (x * lax.rsqrt(4.0)).dtype} == {x.dtype}
+    assert_same(lax.reduce_window(x, xp.asarray(0.0), lax.add, (2,)), np.float16([2]))
 
 
 def test_functions_pickle_and_say_what_they_do():

@@ -30,6 +30,7 @@ MADE_AFTER_TRANSFORMATIONS = {
 }
 WITHOUT_OPERANDS = {"iota"}
 ONLY_IN_DERIVATIVES = {"custom_linear", "barrier"}
+TESTED_WITH_LAX = {"linear_solve"}
 
 
 class Case(NamedTuple):
@@ -214,7 +215,7 @@ def test_every_primitive_has_its_rules_and_a_case():
         integers_only = name in ELEMENTWISE and not set(found.kinds) & set("fc")
         assert found in BATCH_RULES, name
         assert found in JVP_RULES or integers_only or name == "custom_linear", name
-        assert name in tested | ONLY_IN_DERIVATIVES, name
+        assert name in tested | ONLY_IN_DERIVATIVES | TESTED_WITH_LAX, name
 
 
 def like(tree, seed):

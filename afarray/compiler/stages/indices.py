@@ -121,6 +121,8 @@ class Indices(Expressions):
             return self.number(min(max(int(value.detail.value), low), high))
         if low == high:
             return self.number(low)
+        if value.op is elementwise.add and all(map(_is_small_position, value.args)):
+            value = self.make(Op.POSITION, [self.linear((x.args[0], 1) for x in value.args)], INT64)
         if value.op is Op.POSITION and low <= value.args[0].low and value.args[0].high <= high:
             return value.args[0]
         return self._atom(Op.CLAMP, value, (low, high), low, high)
