@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from afarray import numpy, tree, tree_util
 from afarray._version import __version__
+from afarray.configuration import clear_caches, config, debug_nans, disable_jit
 from afarray.core.array import Array
 from afarray.core.backend import Backend
 from afarray.core.device import Device
@@ -27,6 +28,7 @@ from afarray.dispatch.registry import (
     get_available_backends,
     get_backend_count,
 )
+from afarray.jax_mode.importing import as_jax
 from afarray.numpy import dot
 from afarray.numpy.indexing import item_assignment
 from afarray.runtime.deferred import fusion
@@ -41,10 +43,22 @@ from afarray.runtime.transfer import (
 from afarray.tools.compare import compare_backends
 from afarray.tools.report import info
 from afarray.tools.scripting import constant, randn, randu, set_seed
-from afarray.transforms.custom import checkpoint, custom_jvp, custom_vjp
-from afarray.transforms.grad import grad, hessian, jacfwd, jacrev, jvp, value_and_grad, vjp
+from afarray.transforms.callbacks import pure_callback
+from afarray.transforms.custom import checkpoint, custom_gradient, custom_jvp, custom_vjp
+from afarray.transforms.grad import (
+    grad,
+    hessian,
+    jacfwd,
+    jacrev,
+    jvp,
+    linear_transpose,
+    linearize,
+    value_and_grad,
+    vjp,
+)
 from afarray.transforms.jit import explain, jit
-from afarray.transforms.shapes import ShapeDtypeStruct, eval_shape
+from afarray.transforms.naming import named_call, named_scope
+from afarray.transforms.shapes import ShapeDtypeStruct, eval_shape, typeof
 from afarray.transforms.vmap import vmap
 
 # isort: split
@@ -55,15 +69,17 @@ from afarray.numpy import methods as _methods  # noqa: F401
 from afarray.numpy import operators as _operators  # noqa: F401
 
 if TYPE_CHECKING:
-    from afarray import lax, nn, random, scipy
+    from afarray import debug, dtypes, flatten_util, lax, nn, random, scipy, typing
 else:
 
     def __getattr__(name: str) -> object:
         """Import these namespaces on first use, which keeps `import afarray` short."""
-        if name in ("lax", "nn", "random", "scipy"):
+        if name in __all__:
             return importlib.import_module(f"afarray.{name}")
         raise AttributeError(f"module 'afarray' has no attribute {name!r}")
 
+
+jacobian, remat = jacrev, checkpoint
 
 __all__ = [
     "AfError",
@@ -74,20 +90,29 @@ __all__ = [
     "ShapeDtypeStruct",
     "__version__",
     "add_backend_library",
+    "as_jax",
     "block_until_ready",
     "check_unified_backend",
     "checkpoint",
+    "clear_caches",
     "compare_backends",
+    "config",
     "constant",
+    "custom_gradient",
     "custom_jvp",
     "custom_vjp",
+    "debug",
+    "debug_nans",
     "device_gc",
     "device_get",
     "device_put",
     "devices",
+    "disable_jit",
     "dot",
+    "dtypes",
     "eval_shape",
     "explain",
+    "flatten_util",
     "fusion",
     "get_active_backend",
     "get_available_backends",
@@ -101,16 +126,23 @@ __all__ = [
     "info",
     "item_assignment",
     "jacfwd",
+    "jacobian",
     "jacrev",
     "jit",
     "jvp",
     "lax",
+    "linear_transpose",
+    "linearize",
     "memory_info",
+    "named_call",
+    "named_scope",
     "nn",
     "numpy",
+    "pure_callback",
     "randn",
     "random",
     "randu",
+    "remat",
     "scipy",
     "set_backend",
     "set_backend_library",
@@ -120,6 +152,8 @@ __all__ = [
     "sync",
     "tree",
     "tree_util",
+    "typeof",
+    "typing",
     "use_backend",
     "value_and_grad",
     "vjp",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 DType: TypeAlias = np.dtype[Any]
 
 BOOL: DType = np.dtype("bool")
+INT16: DType = np.dtype("int16")
 INT32: DType = np.dtype("int32")
 INT64: DType = np.dtype("int64")
+UINT16: DType = np.dtype("uint16")
 UINT32: DType = np.dtype("uint32")
 UINT64: DType = np.dtype("uint64")
 FLOAT16: DType = np.dtype("float16")
@@ -19,6 +22,7 @@ FLOAT64: DType = np.dtype("float64")
 COMPLEX64: DType = np.dtype("complex64")
 COMPLEX128: DType = np.dtype("complex128")
 
+# What devices have. Arrays may be of bfloat16 too, which `ops/bfloat16.py` hides from devices.
 SUPPORTED: tuple[DType, ...] = tuple(
     np.dtype(code) for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()
 )
@@ -26,19 +30,40 @@ SUPPORTED: tuple[DType, ...] = tuple(
 _CANONICAL = {dtype: dtype for dtype in SUPPORTED}
 
 SINGLE_PRECISION = {FLOAT64: FLOAT32, COMPLEX128: COMPLEX64}
+THIRTY_TWO_BITS = {**SINGLE_PRECISION, INT64: INT32, UINT64: UINT32}
 PYTHON_DTYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT64, complex: COMPLEX128}
 PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
 
+@functools.cache
+def bfloat16() -> DType:
+    import ml_dtypes  # on first use, since it takes longer than all of afarray
+
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    return dtype.char == "E"
+
+
+def kind_of(dtype: DType) -> str:
+    """`dtype.kind`, but "f" for bfloat16, which NumPy does not take for a float."""
+    return "f" if is_bfloat16(dtype) else dtype.kind
+
+
+def numpy_dtype(value: Any) -> DType:
+    """`np.dtype`, which knows the name of bfloat16 only once that has been loaded."""
+    return bfloat16() if isinstance(value, str) and value == "bfloat16" else np.dtype(value)
+
+
 def as_dtype(value: Any) -> DType:
     """Return the supported, native-endian dtype that `value` names."""
-    dtype = np.dtype(value)
+    dtype = numpy_dtype(value)
     canonical = _CANONICAL.get(dtype if dtype.isnative else dtype.newbyteorder("="))
-    if canonical is None:
-        raise TypeError(
-            f"afarray does not support dtype {dtype}; it has {', '.join(map(str, SUPPORTED))}"
-        )
-    return canonical
+    if canonical is None and not is_bfloat16(dtype):
+        names = ", ".join(map(str, SUPPORTED))
+        raise TypeError(f"afarray does not support dtype {dtype}; it has {names} and bfloat16")
+    return bfloat16() if canonical is None else canonical
 
 
 def real_dtype(dtype: DType) -> DType:

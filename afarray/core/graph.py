@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from afarray.core.dtypes import DType
+from afarray.core.location import user_line
 from afarray.core.primitive import Primitive
 from afarray.core.quiet import quiet
+from afarray.core.settings import settings
 from afarray.core.types import ArrayType, array_type
 
 
@@ -50,12 +53,13 @@ Atom: TypeAlias = Variable | Literal
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """One application of a primitive."""
+    """One application of a primitive. `line` is the user's, noted only while NaNs are sought."""
 
     primitive: Primitive
     inputs: tuple[Atom, ...]
     params: Mapping[str, Any]
     outputs: tuple[Variable, ...]
+    line: str | None = None
 
     @property
     def output(self) -> Variable:
@@ -65,7 +69,7 @@ class Node:
 
 @dataclass(eq=False, slots=True)
 class Graph:
-    """A pure function. Each node comes after the nodes whose results it reads."""
+    """A function, pure if a device sees it. A node comes after those whose results it reads."""
 
     inputs: tuple[Variable, ...]
     nodes: tuple[Node, ...]
@@ -91,6 +95,36 @@ class Graph:
         return "\n".join([*lines, f"  return {', '.join(use(self.outputs))}"])
 
 
+class _Source(threading.local):
+    line: str | None = None
+
+
+_source = _Source()
+
+
+def source_line() -> str:
+    """Return the user's line that the present work comes from."""
+    return _source.line or user_line()
+
+
+def on_behalf_of(node: Node, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function, whose work then comes from a node's line."""
+    previous, _source.line = _source.line, node.line
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _source.line = previous
+
+
+def walk(nodes: Iterable[Node]) -> Iterator[Node]:
+    """Yield some nodes, and those of the graphs within them."""
+    waiting = list(nodes)
+    while waiting:
+        yield (node := waiting.pop())
+        for value in (*node.params.values(), *node.params.get("branches", ())):
+            waiting += value.nodes if isinstance(value, Graph) else ()
+
+
 class GraphBuilder:
     """Collects nodes in order, working out the type of each result."""
 
@@ -101,7 +135,8 @@ class GraphBuilder:
         self, primitive: Primitive, inputs: Sequence[Atom], params: Mapping[str, Any]
     ) -> Sequence[Atom]:
         types = primitive.result_types([atom.type for atom in inputs], params)
-        node = Node(primitive, tuple(inputs), params, tuple(map(Variable, types)))
+        line = source_line() if settings.debug_nans else None
+        node = Node(primitive, tuple(inputs), params, tuple(map(Variable, types)), line)
         self.nodes.append(node)
         return node.outputs
 
@@ -110,23 +145,26 @@ class GraphBuilder:
         (output,) = self.add(primitive, inputs, params)
         return output
 
-    def finish(self, inputs: Iterable[Variable], outputs: Iterable[Atom]) -> Graph:
-        """Return the graph, less the nodes that no output depends on."""
+    def finish(
+        self, inputs: Iterable[Variable], outputs: Iterable[Atom], effects: bool = True
+    ) -> Graph:
+        """Return the graph, less the nodes that no output depends on, nor any of its `effects`."""
         results = tuple(outputs)
         live = set(results)
         kept = []
         for node in reversed(self.nodes):
-            if not live.isdisjoint(node.outputs):
+            is_read = not live.isdisjoint(node.outputs)
+            if is_read or (effects and any(x.params.get("effect") for x in walk([node]))):
                 live.update(node.inputs)
                 kept.append(node)
         return Graph(tuple(inputs), tuple(reversed(kept)), results)
 
 
-def with_outputs(graph: Graph, outputs: Iterable[Atom]) -> Graph:
-    """Return the part of a graph that computes some of its values."""
+def with_outputs(graph: Graph, outputs: Iterable[Atom], effects: bool = False) -> Graph:
+    """Return the part of a graph that computes some of its values, and perhaps its effects."""
     builder = GraphBuilder()
     builder.nodes += graph.nodes
-    return builder.finish(graph.inputs, outputs)
+    return builder.finish(graph.inputs, outputs, effects)
 
 
 def dependents(graph: Graph, sources: Iterable[Atom]) -> set[Atom]:
@@ -151,7 +189,8 @@ def replay(
         return [literal(atom) if isinstance(atom, Literal) else values[atom] for atom in atoms]
 
     for node, dead in zip(graph.nodes, last_uses(graph), strict=True):
-        results = apply(node.primitive, read(node.inputs), node.params)
+        call = node.primitive, read(node.inputs), node.params
+        results = on_behalf_of(node, apply, *call) if node.line else apply(*call)
         values.update(zip(node.outputs, results, strict=True))
         for variable in dead:
             del values[variable]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -21,3 +22,17 @@ def flatten(tree: Any) -> tuple[list[Any], Structure]:
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     return optree.tree_map(function, tree, namespace=NAMESPACE)
+
+
+class Partial(functools.partial[Any]):
+    """A `functools.partial` that is a pytree, so that it can be passed to a jitted function."""
+
+    __module__ = "afarray.tree_util"  # which pickles name
+
+
+optree.register_pytree_node(
+    Partial,  # type: ignore[arg-type]
+    lambda partial: ((partial.args, partial.keywords), partial.func),
+    lambda function, parts: Partial(function, *parts[0], **parts[1]),
+    namespace=NAMESPACE,
+)

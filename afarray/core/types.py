@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from afarray.core.dtypes import DType
+from afarray.core.dtypes import UINT16, DType, is_bfloat16, kind_of
 from afarray.core.process import new_lock
 
 Shape: TypeAlias = tuple[int, ...]
@@ -18,11 +18,12 @@ Shape: TypeAlias = tuple[int, ...]
 class ArrayType:
     """Equal types are one object, so a cache lookup compares addresses. See `array_type`."""
 
-    __slots__ = ("__weakref__", "dtype", "nbytes", "ndim", "shape", "size", "weak")
+    __slots__ = ("__weakref__", "dtype", "kind", "nbytes", "ndim", "shape", "size", "weak")
 
     def __init__(self, shape: Shape, dtype: DType, weak: bool) -> None:
         self.shape = shape
         self.dtype = dtype
+        self.kind = kind_of(dtype)
         self.weak = weak
         self.ndim = len(shape)
         self.size = math.prod(shape)
@@ -30,6 +31,10 @@ class ArrayType:
 
     def with_shape(self, shape: Shape) -> ArrayType:
         return array_type(shape, self.dtype, self.weak)
+
+    def stored(self) -> ArrayType:
+        """Return the type that a device holds it as."""
+        return array_type(self.shape, UINT16) if is_bfloat16(self.dtype) else self
 
     def __repr__(self) -> str:
         weak = "weak " if self.weak else ""

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from afarray.core.array import Array
-from afarray.core.dtypes import PYTHON_DTYPES, DType, as_dtype
+from afarray.core.dtypes import PYTHON_DTYPES, SINGLE_PRECISION, DType, as_dtype
+from afarray.core.settings import settings
 from afarray.core.types import Shape
 from afarray.dispatch.active import current_device
 
@@ -51,7 +52,8 @@ def chosen_dtype(dtype: DTypeLike, default: DTypeLike = float) -> DType:
     dtype = default if dtype is None else dtype
     if isinstance(dtype, type) and dtype in PYTHON_DTYPES:
         return narrow(PYTHON_DTYPES[dtype])
-    return as_dtype(dtype)
+    chosen = as_dtype(dtype)
+    return chosen if settings.enable_x64 else SINGLE_PRECISION.get(chosen, chosen)
 
 
 def broadcast_shapes(*shapes: ShapeLike) -> Shape:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import sys
 import warnings
 from dataclasses import dataclass, fields
 from typing import Any
@@ -22,15 +23,22 @@ from numpy import (
     signedinteger,
     unsignedinteger,
 )
+from numpy.exceptions import ComplexWarning
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import DType, as_dtype
-from afarray.numpy.arguments import DTypeLike, chosen_dtype, narrow
+from afarray.core.cache import lazy
+from afarray.core.dtypes import FLOAT32, PYTHON_DTYPES, DType, as_dtype, is_bfloat16, numpy_dtype
+from afarray.core.promotion import promoted_dtype
+from afarray.core.types import ArrayType, array_type
+from afarray.dispatch.active import current_device
+from afarray.numpy.arguments import DTypeLike, chosen_dtype
 from afarray.numpy.creation.basic import asarray
 from afarray.runtime.operands import as_operand
 
 __all__ = [
+    "ComplexWarning",
     "astype",
+    "bfloat16",
     "bool",
     "bool_",
     "can_cast",
@@ -38,6 +46,7 @@ __all__ = [
     "character",
     "complex64",
     "complex128",
+    "complex_",
     "complexfloating",
     "csingle",
     "double",
@@ -47,6 +56,7 @@ __all__ = [
     "float16",
     "float32",
     "float64",
+    "float_",
     "floating",
     "generic",
     "half",
@@ -82,8 +92,11 @@ class ScalarType:
     """Names a dtype wherever NumPy or afarray takes one. Calling it casts, as in JAX."""
 
     def __init__(self, name: str) -> None:
-        self.dtype = np.dtype(name)
         self.__name__ = name
+
+    @lazy
+    def dtype(self) -> DType:
+        return numpy_dtype(self.__name__)
 
     def __call__(self, value: ArrayLike = 0) -> Array:
         return asarray(value, self.dtype)
@@ -108,6 +121,7 @@ uint8 = ScalarType("uint8")
 uint16 = ScalarType("uint16")
 uint32 = ScalarType("uint32")
 uint64 = ScalarType("uint64")
+bfloat16 = ScalarType("bfloat16")
 float16 = ScalarType("float16")
 float32 = ScalarType("float32")
 float64 = ScalarType("float64")
@@ -115,6 +129,7 @@ complex64 = ScalarType("complex64")
 complex128 = ScalarType("complex128")
 half, single, double = float16, float32, float64
 csingle, cdouble = complex64, complex128
+float_, complex_ = float64, complex128
 intc = int32
 int_ = intp = int64
 uint = uintp = uint64
@@ -128,30 +143,32 @@ def astype(
     if source.dtype.kind == "c" and target.kind not in "bc":
         warnings.warn(
             "Casting complex values to real discards the imaginary part",
-            np.exceptions.ComplexWarning,
+            ComplexWarning,
             stacklevel=2,
         )
     if source.weak_type:
-        source = asarray(source)
+        source = asarray(source, source.dtype)
     return asarray(source, target, device=device, copy=copy or None)
 
 
 def _dtype_of(value: Any) -> DType:
-    return value.dtype if isinstance(value, Array | np.ndarray) else np.dtype(value)
+    return value.dtype if isinstance(value, Array | np.ndarray) else numpy_dtype(value)
+
+
+def _type_of(value: Any) -> ArrayType:
+    if isinstance(value, Array) or type(value) in PYTHON_DTYPES:
+        return as_operand(value)._type
+    return array_type((), as_dtype(value.dtype if isinstance(value, np.ndarray) else value))
 
 
 def result_type(*arrays_and_dtypes: Any) -> DType:
     """Return the dtype that an operation on these arrays, dtypes and scalars has."""
-    entries = [
-        (x.dtype.type(0).item() if x.weak_type else x.dtype) if isinstance(x, Array) else x
-        for x in arrays_and_dtypes
-    ]
-    return narrow(as_dtype(np.result_type(*entries)))
+    return promoted_dtype(list(map(_type_of, arrays_and_dtypes)), current_device())
 
 
 def promote_types(a: DTypeLike, b: DTypeLike) -> DType:
     """Return the smallest dtype that both can be cast to safely."""
-    return narrow(as_dtype(np.promote_types(a, b)))
+    return result_type(numpy_dtype(a), numpy_dtype(b))
 
 
 def can_cast(from_: Any, to: DTypeLike, casting: Any = "safe") -> builtins.bool:
@@ -163,11 +180,16 @@ def isdtype(dtype: DTypeLike, kind: Any) -> builtins.bool:
     """Tell whether a dtype is another, or of a kind such as "integral", or any of a tuple."""
     entries = (dtype, *(kind if isinstance(kind, tuple) else (kind,)))
     first, *kinds = (x.dtype if isinstance(x, ScalarType) else x for x in entries)
+    if is_bfloat16(np.dtype(first)):
+        return any(np.isdtype(FLOAT32, x) if isinstance(x, str) else first == x for x in kinds)
     return np.isdtype(first, tuple(kinds))
 
 
 def issubdtype(arg1: DTypeLike, arg2: DTypeLike) -> builtins.bool:
     """Tell whether a dtype is another, or belongs to a family such as `floating`."""
+    is_numpys = isinstance(arg1, type) and arg1.__module__ == "numpy"  # and so perhaps a family
+    if not is_numpys and is_bfloat16(dtype := _dtype_of(arg1)):
+        return arg2 in (floating, inexact, number) or np.issubdtype(dtype, arg2)
     return np.issubdtype(arg1, arg2)
 
 
@@ -197,7 +219,8 @@ class FloatLimits:
 
 def finfo(dtype: Any, /) -> FloatLimits:
     """Return the limits of a floating-point dtype, or of an array's."""
-    limits = np.finfo(_dtype_of(dtype))
+    dtype = _dtype_of(dtype)
+    limits = (sys.modules["ml_dtypes"] if is_bfloat16(dtype) else np).finfo(dtype)
     numbers = (np.asarray(getattr(limits, field.name)).item() for field in fields(FloatLimits)[1:])
     return FloatLimits(limits.dtype, *numbers)
 

@@ -45,7 +45,7 @@ class __array_namespace_info__:
         return {
             "real floating": narrow(FLOAT64),
             "complex floating": narrow(COMPLEX128),
-            "integral": INT64,
+            "integral": narrow(INT64),
             "indexing": INT64,
         }
 
@@ -55,6 +55,6 @@ class __array_namespace_info__:
         return {
             dtype.name: dtype
             for dtype in SUPPORTED
-            if dtype != FLOAT16 and narrow(dtype) == dtype
+            if dtype != FLOAT16 and (dtype.kind in "iu" or narrow(dtype) == dtype)
             if kind is None or isdtype(dtype, kind)
         }

@@ -1,4 +1,4 @@
-"""Brings operands to the one dtype and shape that a primitive needs, by NumPy 2's rules."""
+"""Brings operands to the one dtype and shape that a primitive needs, as NumPy's ufuncs do."""
 
 from __future__ import annotations
 
@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 
 from afarray.core.array import Array
-from afarray.core.dtypes import BOOL, FLOAT16, FLOAT32, PYTHON_TYPES, DType, as_dtype
+from afarray.core.dtypes import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    PYTHON_TYPES,
+    DType,
+    as_dtype,
+    is_bfloat16,
+    kind_of,
+)
+from afarray.core.promotion import follows_jax, promoted_dtype, stays_weak
+from afarray.dispatch.active import current_device
 from afarray.numpy.arguments import common_shape, narrow
 from afarray.ops.elementwise import Elementwise
 from afarray.runtime.bind import apply, broadcast, convert
@@ -16,13 +27,12 @@ from afarray.runtime.bind import apply, broadcast, convert
 
 def common_dtype(*arrays: Array) -> DType:
     """Return the dtype of a result, to which a weak operand adds only its kind."""
-    unique = {(x.dtype, x.weak_type) for x in arrays}
-    return narrow(np.result_type(*(PYTHON_TYPES[d.kind]() if weak else d for d, weak in unique)))
+    return promoted_dtype({x._type for x in arrays}, current_device())
 
 
 def cast_all(arrays: Sequence[Array], dtype: DType) -> list[Array]:
-    """Cast to one dtype. The results are weak if all the operands are."""
-    weak = all(x.weak_type for x in arrays)
+    """Cast to one dtype. The results are weak if all the operands that chose it are."""
+    weak = stays_weak([x._type for x in arrays])
     return [convert(x, dtype, weak) for x in arrays]
 
 
@@ -33,7 +43,7 @@ def promote(*arrays: Array) -> list[Array]:
 def promote_inexact(*arrays: Array) -> list[Array]:
     """Promote to a real or complex dtype; integers become the default float."""
     dtype = common_dtype(*arrays)
-    return cast_all(arrays, dtype if dtype.kind in "fc" else narrow(np.dtype(float)))
+    return cast_all(arrays, dtype if kind_of(dtype) in "fc" else narrow(np.dtype(float)))
 
 
 def broadcast_all(arrays: Sequence[Array]) -> list[Array]:
@@ -45,11 +55,17 @@ def loop_dtypes(ufunc: np.ufunc, *arrays: Array) -> tuple[DType, ...]:
     """Return the operand dtypes of the loop that NumPy would pick, or raise what it would."""
     any_strong = not all(x.weak_type for x in arrays)
     offered: list[Any] = [
-        PYTHON_TYPES[x.dtype.kind] if x.weak_type and any_strong and x.dtype != bool else x.dtype
+        PYTHON_TYPES[x._type.kind] if x.weak_type and any_strong and x.dtype != bool else x.dtype
         for x in arrays
     ]
-    chosen = ufunc.resolve_dtypes((*offered, *[None] * ufunc.nout))
-    return tuple(narrow(as_dtype(dtype)) for dtype in chosen[: ufunc.nin])
+    offered = [FLOAT32 if isinstance(x, np.dtype) and is_bfloat16(x) else x for x in offered]
+    chosen = ufunc.resolve_dtypes((*offered, *[None] * ufunc.nout))[: ufunc.nin]
+    if not follows_jax([x._type for x in arrays]):
+        return tuple(narrow(as_dtype(dtype)) for dtype in chosen)
+    # NumPy has still chosen each operand's kind.
+    common = common_dtype(*arrays)
+    by_kind = {"f": narrow(FLOAT64 if common.itemsize == 8 else FLOAT32), kind_of(common): common}
+    return tuple(by_kind.get(dtype.kind, dtype) for dtype in chosen)
 
 
 def ufunc_operands(ufunc: np.ufunc, *arrays: Array) -> list[Array]:
@@ -63,8 +79,8 @@ def apply_ufunc(primitive: Elementwise, *arrays: Array) -> Array:
 
 
 def widen_half(x: Array) -> Array:
-    """Cast float16 to float32, so that a formula of several steps is rounded to it only once."""
-    return convert(x, FLOAT32, x.weak_type) if x.dtype == FLOAT16 else x
+    """Cast a 16-bit float to float32, so that a formula of several steps is rounded only once."""
+    return convert(x, FLOAT32, x.weak_type) if x._type.kind == "f" and x.itemsize == 2 else x
 
 
 def real_operand(ufunc: np.ufunc, x: Array) -> Array:

@@ -54,6 +54,14 @@ def custom_linear(
 
 
 @primitive
+def callback(
+    *operands: ArrayType, function: Callable[..., Any], results: tuple[Any, ...], effect: bool
+) -> list[ArrayType]:
+    """A Python function from NumPy arrays to a list of them. With an `effect` it always runs."""
+    return list(results)
+
+
+@primitive
 def stop_gradient(x: ArrayType) -> ArrayType:
     """The operand, with no derivative."""
     return x

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from afarray.core.array import Array
+from afarray.core.dtypes import kind_of
 from afarray.core.graph import Graph, Variable
 from afarray.core.primitive import Primitive
 from afarray.core.pytree import flatten
@@ -75,7 +76,7 @@ def or_zeros(value: Array | None, like: Array | ArrayType) -> Array:
 
 
 def is_inexact(x: Array | ArrayType) -> bool:
-    return x.dtype.kind in "fc"
+    return kind_of(x.dtype) in "fc"
 
 
 def operand_leaves(tree: Any) -> tuple[list[Array], Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import operator
 import types
 from collections.abc import Callable, Sequence
 from typing import Any, Self, cast
@@ -11,10 +12,10 @@ from typing import Any, Self, cast
 import optree
 
 from afarray.core.array import Array
-from afarray.core.pytree import NAMESPACE, flatten
+from afarray.core.pytree import NAMESPACE, Partial, flatten
 from afarray.core.trace import tracing
 from afarray.ops import control
-from afarray.runtime.bind import bind
+from afarray.runtime.bind import bind, evaluate
 from afarray.transforms.common import (
     FlatFunction,
     is_inexact,
@@ -42,13 +43,25 @@ def _set_aside(
     return fixed, tuple(x for n, x in enumerate(args) if n not in fixed)
 
 
+def _positions(fun: Callable[..., Any], names: Sequence[str]) -> list[int]:
+    parameters = list(inspect.signature(fun).parameters) if names else []
+    if unknown := set(names) - set(parameters):
+        raise ValueError(f"{fun} has no parameter {unknown.pop()!r}")
+    return list(map(parameters.index, names))
+
+
 class _CustomDerivative(Wrapper):
     _rule_names: tuple[str, ...]
 
-    def __init__(self, fun: Callable[..., Any], nondiff_argnums: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        fun: Callable[..., Any],
+        nondiff_argnums: Sequence[int] = (),
+        nondiff_argnames: Sequence[str] = (),
+    ) -> None:
         functools.update_wrapper(self, fun, updated=())
         self.fun = fun
-        self.nondiff_argnums = tuple(nondiff_argnums)
+        self.nondiff_argnums = (*nondiff_argnums, *_positions(fun, nondiff_argnames))
 
     def _state(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("fun", "nondiff_argnums", *self._rule_names)}
@@ -199,9 +212,34 @@ class custom_vjp(_CustomDerivative):
         return results, spread(varied, bind(control.custom_linear, operands, params))
 
 
+def custom_gradient(fun: Callable[..., Any]) -> custom_vjp:
+    """Make a `custom_vjp` of a function that returns its result and a function of the cotangent."""
+
+    def forward(*args: Any) -> tuple[Any, Partial]:
+        result, rule = fun(*args)
+        results, structure = operand_leaves(result)
+        types_ = [x._type for x in results]
+        staged = trace_over(lambda *xs: rule(structure.unflatten(xs)), types_, "custom_gradient")
+
+        def pull_back(captured: Sequence[Array], cotangent: Any) -> Any:
+            parts = evaluate(staged.graph, [*flatten(cotangent)[0], *captured])
+            return flatten(args)[1].unflatten(parts)
+
+        return result, Partial(pull_back, staged.captured)
+
+    function = custom_vjp(lambda *args: fun(*args)[0])
+    function.defvjp(forward, operator.call)
+    return function
+
+
 @repeatable
-def checkpoint(fun: Function, *, static_argnums: int | Sequence[int] = ()) -> Function:
-    """Make `grad` recompute the inner values of `fun` instead of keeping them: time for memory."""
+def checkpoint(
+    fun: Function, *, prevent_cse: bool = True, static_argnums: int | Sequence[int] = ()
+) -> Function:
+    """Make `grad` recompute the inner values of `fun` instead of keeping them: time for memory.
+
+    `prevent_cse=False` would allow the compiler to keep them after all, which it never does.
+    """
     numbers = (static_argnums,) if isinstance(static_argnums, int) else tuple(static_argnums)
 
     @functools.wraps(fun, updated=())

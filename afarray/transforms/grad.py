@@ -11,7 +11,7 @@ from typing import Any, ParamSpec
 from afarray.core.array import Array
 from afarray.core.dtypes import INT64
 from afarray.core.location import user_line
-from afarray.core.pytree import flatten, map_leaves
+from afarray.core.pytree import Partial, flatten, map_leaves
 from afarray.ops.movement import iota
 from afarray.runtime.bind import apply, convert, reshape, scalar
 from afarray.transforms.common import (
@@ -21,9 +21,11 @@ from afarray.transforms.common import (
     operand_leaves,
     or_zeros,
     spread,
+    zeros,
 )
 from afarray.transforms.jvp import jvp_flat, linearize_flat
 from afarray.transforms.portable import repeatable
+from afarray.transforms.shapes import type_of
 from afarray.transforms.transpose import backward_pass
 from afarray.transforms.vmap import vmap
 
@@ -69,20 +71,45 @@ def jvp(
 
 
 def vjp(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
-    """Return `fun(*primals)` and a function from its cotangent to those of the primals."""
+    """Return `fun(*primals)` and a function from its cotangent to those of the primals.
+
+    That function is a pytree, so it can leave `jit`, or be the residual of a `custom_vjp`.
+    """
     inputs, structure = operand_leaves(primals)
     flat = FlatFunction(fun, structure, has_aux)
     varied = [is_inexact(x) for x in inputs]
     results, linear = linearize_flat(flat, inputs, varied)
 
-    def pull_back(cotangent: Any) -> Any:
+    def backward(residuals: Sequence[Array], cotangent: Any) -> Any:
         given = matching_tangents(cotangent, results, flat.structure, "cotangents")
-        known = [*[None] * sum(varied), *linear.residuals]
+        known = [*[None] * sum(varied), *residuals]
         pulled = backward_pass(linear.graph, known, list(itertools.compress(given, linear.nonzero)))
         return _filled_in(structure, spread(varied, pulled), inputs)
 
-    result = for_user(flat.structure, results)
-    return (result, pull_back, flat.extra) if has_aux else (result, pull_back)
+    pair = for_user(flat.structure, results), Partial(backward, linear.residuals)
+    return (*pair, flat.extra) if has_aux else pair
+
+
+def linearize(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """Return `fun(*primals)` and its derivative there, a linear function of tangents.
+
+    Unlike `jvp`, that function does not compute `fun` again.
+    """
+    inputs, structure = operand_leaves(primals)
+    flat = FlatFunction(fun, structure, has_aux)
+    results, linear = linearize_flat(flat, inputs, [is_inexact(x) for x in inputs])
+
+    def forward(residuals: Sequence[Array], *tangents: Any) -> Any:
+        given = matching_tangents(tangents, inputs, structure, "tangents")
+        return _filled_in(flat.structure, linear._replace(residuals=residuals)(given), results)
+
+    pair = for_user(flat.structure, results), Partial(forward, linear.residuals)
+    return (*pair, flat.extra) if has_aux else pair
+
+
+def linear_transpose(fun: Callable[..., Any], *primals: Any) -> Callable[[Any], Any]:
+    """Return the transpose of a linear function. Only the types of `primals` matter."""
+    return vjp(fun, *map_leaves(lambda x: zeros(type_of(x)), primals))[1]
 
 
 def _with_respect_to(
@@ -106,7 +133,7 @@ def _with_respect_to(
 
 def _check_kinds(tree: Any, kinds: str, name: str, side: str) -> None:
     for x in operand_leaves(tree)[0]:
-        if x.dtype.kind not in kinds:
+        if x._type.kind not in kinds:
             wanted = {"c": "complex", "f": "real floating-point"}.get(kinds, "floating-point")
             cure = "pass holomorphic=True, or use vjp" if x.dtype.kind == "c" else "cast it"
             raise TypeError(f"{user_line()}: {name} needs {wanted} {side}, not {x._type}; {cure}")

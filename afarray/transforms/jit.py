@@ -7,28 +7,39 @@ import functools
 import inspect
 import operator
 import types
-from collections.abc import Callable, Iterable
+import weakref
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple, TypedDict, Unpack, overload
 
 from afarray.core.array import Array
 from afarray.core.cache import BoundedCache
+from afarray.core.device import Device
 from afarray.core.explanation import Explanation
 from afarray.core.graph import Variable
+from afarray.core.process import new_lock
 from afarray.core.pytree import flatten
+from afarray.core.settings import settings
 from afarray.core.state import Donated
 from afarray.core.trace import is_traced, tracing
 from afarray.dispatch.active import current_device
 from afarray.ops.control import call
 from afarray.runtime.bind import bind
 from afarray.runtime.deferred import settle
+from afarray.runtime.execution import explanation
 from afarray.runtime.lookup import MISS, Callee, run_cached
 from afarray.runtime.operands import Donation, as_operand, freeze, inspect_operands
 from afarray.runtime.plan import Plan, lower
 from afarray.runtime.staging import Staged, stage
+from afarray.transforms.ahead import Lowering
 from afarray.transforms.portable import Function, Wrapper
+from afarray.transforms.shapes import ShapeDtypeStruct, type_of
 
 _SIGNATURES_PER_FUNCTION = 256
+_OTHER_LEAVES = (int, float, complex, ShapeDtypeStruct)
 _PLAIN = ()  # the key of a call whose arguments are all leaves, passed by position
+
+_caches: weakref.WeakSet[BoundedCache[Any]] = weakref.WeakSet()  # of all jitted functions
+_lock = new_lock()
 
 
 class _Options(TypedDict, total=False):
@@ -36,6 +47,8 @@ class _Options(TypedDict, total=False):
     static_argnames: str | Iterable[str] | None
     donate_argnums: int | Iterable[int] | None
     donate_argnames: str | Iterable[str] | None
+    keep_unused: bool
+    inline: bool
 
 
 class _Call(NamedTuple):
@@ -44,6 +57,7 @@ class _Call(NamedTuple):
     leaves: list[Any]
     key: tuple[Any, ...]  # of everything else
     function: Callable[..., Any]  # of the leaves
+    static: dict[Any, Any]  # by position or name
 
 
 class Jitted(Wrapper):
@@ -78,18 +92,39 @@ class Jitted(Wrapper):
         self._label = f"jit({getattr(self._function, '__name__', 'function')})"
         self._plans: BoundedCache[Plan] = BoundedCache(_SIGNATURES_PER_FUNCTION)
         self._graphs: BoundedCache[Staged] = BoundedCache(_SIGNATURES_PER_FUNCTION)
+        with _lock:
+            _caches.update((self._plans, self._graphs))
+
+    def clear_cache(self) -> None:
+        """Forget what has been traced."""
+        self._plans.clear()
+        self._graphs.clear()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if tracing.trace is None and not (kwargs or self._donated):
+            if (result := run_cached(_PLAIN, args, self._plans)) is not MISS:
+                return result
+        if settings.disable_jit:
+            return self._function(*args, **kwargs)
         if tracing.trace is not None:
             return self._call_traced(self._split(args, kwargs))
         if self._donated:
             return self._call_donating(args, kwargs)
-        if not kwargs and (result := run_cached(_PLAIN, args, self._plans)) is not MISS:
-            return result
         split = self._split(args, kwargs)
         if (result := run_cached(split.key, split.leaves, self._plans)) is not MISS:
             return result
         return self._callee(split).run(split.leaves)
+
+    def lower(self, *args: Any, **kwargs: Any) -> Lowering:
+        """Prepare for a call like this one, in which a ShapeDtypeStruct may stand for an array."""
+        split = self._split(args, kwargs)
+        device, keys = _keys(split.leaves)
+        return Lowering(
+            self,
+            split.static,
+            lambda: lower(split.function, keys, device, self._label).graph,
+            lambda: self._callee(split).plan(device, keys),
+        )
 
     def _callee(self, split: _Call) -> Callee:
         return Callee(split.key, split.function, self._label, True, self._plans)
@@ -152,7 +187,7 @@ class Jitted(Wrapper):
                 ) from None
         leaves, structure = flatten((positional, named))
         for leaf in leaves:
-            if not hasattr(leaf, "__array__") and not isinstance(leaf, int | float | complex):
+            if not hasattr(leaf, "__array__") and not isinstance(leaf, _OTHER_LEAVES):
                 raise TypeError(
                     f"{self._label} got a {type(leaf).__name__}, which is not an array; name that "
                     "argument in static_argnums or static_argnames"
@@ -166,13 +201,25 @@ class Jitted(Wrapper):
 
         plain = not kwargs and len(leaves) == len(args) and all(map(operator.is_, leaves, args))
         key = _PLAIN if plain else ((structure, *static, *map(freeze, static.values())),)
-        return _Call(leaves, key, function)
+        return _Call(leaves, key, function, static)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
     def __repr__(self) -> str:
         return f"<{self._label}>"
+
+
+def forget_traces() -> None:
+    with _lock:
+        for cache in _caches:
+            cache.clear()
+
+
+def _keys(leaves: list[Any]) -> tuple[Device, list[Hashable]]:
+    device, keys, _ = inspect_operands([0 if type(x) is ShapeDtypeStruct else x for x in leaves])
+    pairs = zip(leaves, keys, strict=True)
+    return device, [type_of(x) if type(x) is ShapeDtypeStruct else key for x, key in pairs]
 
 
 def _argument(place: int | str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -228,12 +275,15 @@ def jit(
     static_argnames: str | Iterable[str] | None = None,
     donate_argnums: int | Iterable[int] | None = None,
     donate_argnames: str | Iterable[str] | None = None,
+    keep_unused: bool = False,
+    inline: bool = False,
 ) -> Any:
     """Compile a pure function of arrays, or of pytrees of them, into fused kernels.
 
     The function is traced again for each new combination of shapes, dtypes, device and values of
     the static arguments. A donated array is updated in place where that is safe, and cannot be
-    used after the call. Given only options, it returns a decorator.
+    used after the call. Given only options, it returns a decorator. `keep_unused` and `inline`
+    are JAX's hints to its compiler, which change no result.
 
     >>> @af.jit
     ... def norm(x):
@@ -252,6 +302,6 @@ def explain(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanatio
     """
     jitted = fun if isinstance(fun, Jitted) else Jitted(fun, None, None, None, None)
     split = jitted._split(args, kwargs)
-    device, keys, _ = inspect_operands(split.leaves)
+    device, keys = _keys(split.leaves)
     lowered = lower(split.function, keys, device, jitted._label)
-    return lowered.device._driver.explain(lowered.graph)
+    return explanation(lowered.graph, lowered.device)

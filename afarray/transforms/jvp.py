@@ -187,4 +187,4 @@ def _split_graph(graph: Graph, varied: tuple[bool, ...]) -> SplitGraph:
             sources[node.output] = sources.get(node.inputs[0], node.inputs[0])
     count = len(graph.outputs)
     residuals = [sources.get(atom, atom) for atom in whole.outputs[count:]]
-    return SplitGraph(with_outputs(whole, [*whole.outputs[:count], *residuals]), found[0])
+    return SplitGraph(with_outputs(whole, [*whole.outputs[:count], *residuals], True), found[0])

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from afarray.core.dtypes import DType, as_dtype
+from afarray.core.array import Array
+from afarray.core.dtypes import SINGLE_PRECISION, DType, as_dtype
 from afarray.core.pytree import flatten
+from afarray.core.settings import settings
 from afarray.core.types import ArrayType, Shape, array_type
 from afarray.ops.control import result_types
 from afarray.runtime.operands import as_operand
@@ -21,10 +23,13 @@ class ShapeDtypeStruct:
 
     shape: Shape
     dtype: DType
+    weak_type: bool = field(default=False, repr=False, compare=False)
+    sharding = None
 
-    def __init__(self, shape: Sequence[int], dtype: Any) -> None:
+    def __init__(self, shape: Sequence[int], dtype: Any, *, weak_type: bool = False) -> None:
         object.__setattr__(self, "shape", tuple(shape))
         object.__setattr__(self, "dtype", as_dtype(dtype))
+        object.__setattr__(self, "weak_type", weak_type)
 
     @property
     def ndim(self) -> int:
@@ -35,10 +40,20 @@ class ShapeDtypeStruct:
         return math.prod(self.shape)
 
 
-def _type_of(x: Any) -> ArrayType:
-    if hasattr(x, "shape") and hasattr(x, "dtype"):
-        return array_type(tuple(x.shape), as_dtype(x.dtype), getattr(x, "weak_type", False))
-    return as_operand(x)._type
+def type_of(x: Any, strong: bool = False) -> ArrayType:
+    """Return the type that a scalar, or anything with a shape and a dtype, has as an operand."""
+    if not (hasattr(x, "shape") and hasattr(x, "dtype")):
+        x = as_operand(x)
+    dtype = as_dtype(x.dtype)
+    if not settings.enable_x64 and not isinstance(x, Array):
+        dtype = SINGLE_PRECISION.get(dtype, dtype)
+    return array_type(tuple(x.shape), dtype, getattr(x, "weak_type", False) and not strong)
+
+
+def typeof(x: Any) -> ShapeDtypeStruct:
+    """Return the shape and dtype of an array or a scalar."""
+    found = type_of(x)
+    return ShapeDtypeStruct(found.shape, found.dtype, weak_type=found.weak)
 
 
 def eval_shape(fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -49,6 +64,8 @@ def eval_shape(fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         positional, named = structure.unflatten(values)
         return fun(*positional, **named)
 
-    staged = trace_over(function, map(_type_of, leaves), "eval_shape")
+    staged = trace_over(function, map(type_of, leaves), "eval_shape")
     types = result_types(staged.graph)
-    return staged.structure.unflatten([ShapeDtypeStruct(t.shape, t.dtype) for t in types])
+    return staged.structure.unflatten(
+        ShapeDtypeStruct(t.shape, t.dtype, weak_type=t.weak) for t in types
+    )

@@ -11,9 +11,10 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import INT64, DType
+from afarray.core.dtypes import INT64, PYTHON_DTYPES, DType
 from afarray.core.errors import AfError, ErrorCode
 from afarray.core.out_of_memory import with_retry
+from afarray.core.settings import settings
 from afarray.core.trace import tracing
 from afarray.core.types import Shape
 from afarray.dispatch.active import (
@@ -51,6 +52,7 @@ from afarray.runtime.transfer import (
     is_foreign_cuda_array,
     put,
 )
+from afarray.transforms.shapes import ShapeDtypeStruct
 
 __all__ = [
     "arange",
@@ -114,6 +116,9 @@ def asarray(
 
 def _asarray(a: ArrayLike, dtype: DTypeLike, copy: bool | None) -> Array:
     target = None if dtype is None else chosen_dtype(dtype)
+    is_weak = a.weak_type if isinstance(a, Array) else type(a) in PYTHON_DTYPES
+    if settings.as_jax and target is None and is_weak:
+        return put(a, None) if tracing.trace is None else as_operand(a)
     if isinstance(a, Array) and not (is_constant(a) and tracing.trace is None):
         if (target is None or target == a.dtype) and not a.weak_type:
             if a._is_placed:
@@ -196,7 +201,8 @@ def _needs_copy(x: Any, device: Any) -> str:
 @staged("value", "like", keep_weak=True)
 def _full(value: Array, shape: Shape, dtype: DTypeLike, like: Array | None = None) -> Array:
     """`like` takes no part, but it is checked and its device is used."""
-    return broadcast(convert(value, chosen_dtype(dtype, value.dtype)), shape)
+    weak = settings.as_jax and dtype is None and value.weak_type
+    return broadcast(convert(value, chosen_dtype(dtype, value.dtype), weak), shape)
 
 
 def full(
@@ -216,14 +222,14 @@ def zeros(
     shape: ShapeLike, dtype: DTypeLike = None, order: str = "C", *, device: Any = None
 ) -> Array:
     """Return an array of zeros, by default of the default float dtype."""
-    return full(shape, 0.0, dtype, order, device=device)
+    return full(shape, 0.0, float if dtype is None else dtype, order, device=device)
 
 
 def ones(
     shape: ShapeLike, dtype: DTypeLike = None, order: str = "C", *, device: Any = None
 ) -> Array:
     """Return an array of ones, by default of the default float dtype."""
-    return full(shape, 1.0, dtype, order, device=device)
+    return full(shape, 1.0, float if dtype is None else dtype, order, device=device)
 
 
 def empty(
@@ -242,7 +248,7 @@ def full_like(
     device: Any = None,
 ) -> Array:
     """Return an array filled with a value, with the shape, dtype and device of `a`."""
-    model = a if isinstance(a, Array | np.ndarray) else as_operand(a)
+    model = a if isinstance(a, Array | np.ndarray | ShapeDtypeStruct) else as_operand(a)
     extents = model.shape if shape is None else as_shape(shape)
     like = a if device is None and isinstance(a, Array) else None
     return _on(device, _full, fill_value, extents, model.dtype if dtype is None else dtype, like)
@@ -291,7 +297,7 @@ def _arange(first: Array, second: Array, count: int, dtype: DTypeLike) -> Array:
     target = chosen_dtype(dtype)
     if target.kind == "b" and count > 2:
         raise TypeError("arange() is only supported for booleans when the result has at most 2")
-    working = np.dtype({"?": "i1", "e": "f4"}.get(target.char, target))
+    working = np.dtype({"?": "i1", "e": "f4", "E": "f4"}.get(target.char, target))
     first, second = (convert(convert(x, target), working) for x in (first, second))
     return convert(first + _positions(count, working) * (second - first), target)
 

@@ -1,0 +1,1 @@
+"""Lets unchanged JAX programs, and the libraries that they import, run on afarray."""

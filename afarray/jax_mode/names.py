@@ -1,0 +1,77 @@
+"""The names of JAX's that programs use, and that have no place in afarray's own namespaces."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from afarray.configuration import devices_of, option
+from afarray.core.errors import TracerError
+from afarray.core.trace import is_traced
+from afarray.dispatch.active import active_device, use_backend
+from afarray.numpy.creation.basic import from_dlpack
+from afarray.runtime.transfer import sync
+from afarray.transforms.callbacks import io_callback
+from afarray.transforms.custom import checkpoint, custom_jvp, custom_vjp
+from afarray.transforms.jit import jit
+from afarray.transforms.shapes import ShapeDtypeStruct
+
+
+class _Traced(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return is_traced(value)
+
+
+class Tracer(metaclass=_Traced):
+    """What `isinstance` takes a traced Array for."""
+
+
+class Sharding:
+    """For annotations. No array has one."""
+
+
+def _module(**names: Any) -> ModuleType:
+    module = ModuleType("jax")
+    vars(module).update(names)
+    return module
+
+
+def _device_count(backend: str | None = None) -> int:
+    return len(devices_of(backend))
+
+
+def _make_jaxpr(fun: Callable[..., Any], static_argnums: Any = ()) -> Callable[..., str]:
+    jitted: Any = jit(fun, static_argnums=static_argnums)
+    return lambda *args, **kwargs: jitted.lower(*args, **kwargs).as_text()
+
+
+_enable_x64 = functools.partial(option, "jax_enable_x64")
+_TRACER_ERRORS = """ConcretizationTypeError NonConcreteBooleanIndexError TracerArrayConversionError
+    TracerBoolConversionError TracerIntegerConversionError UnexpectedTracerError""".split()
+
+ONLY_IN_JAX: dict[str, Any] = {
+    # Libraries choose their calls by it, and for later versions they ask arrays for a sharding.
+    "jax.__version__": "0.6.2",
+    "jax.__version_info__": (0, 6, 2),
+    "jax.ad_checkpoint": _module(checkpoint=checkpoint, remat=checkpoint),
+    "jax.core": _module(Tracer=Tracer, ShapedArray=ShapeDtypeStruct),
+    "jax.custom_derivatives": _module(custom_jvp=custom_jvp, custom_vjp=custom_vjp),
+    "jax.default_backend": lambda: active_device().platform,
+    "jax.default_device": use_backend,
+    "jax.default_matmul_precision": functools.partial(option, "jax_default_matmul_precision"),
+    "jax.device_count": _device_count,
+    "jax.devices": lambda backend=None: devices_of(backend),
+    "jax.dlpack": _module(from_dlpack=from_dlpack),
+    "jax.effects_barrier": sync,
+    "jax.enable_x64": _enable_x64,
+    "jax.errors": _module(**dict.fromkeys(_TRACER_ERRORS, TracerError)),
+    "jax.experimental": _module(io_callback=io_callback, enable_x64=_enable_x64),
+    "jax.local_device_count": _device_count,
+    "jax.local_devices": lambda backend=None: devices_of(backend),
+    "jax.make_jaxpr": _make_jaxpr,
+    "jax.process_count": lambda: 1,
+    "jax.process_index": lambda: 0,
+    "jax.sharding": _module(Sharding=Sharding),
+}
