@@ -33,7 +33,7 @@ from afarray.core.types import ArrayType, array_type
 from afarray.ops.elementwise import ELEMENTWISE
 from afarray.ops.indexing import start_range
 from afarray.ops.reductions import identity
-from afarray.toolkit.control_flow import control_rule
+from afarray.runtime.control_flow import control_rule
 from afarray.toolkit.cores import usable_cores
 from afarray.toolkit.disk_cache import build_failure, cached_build, is_cached
 from afarray.toolkit.interpreter import interpreter, missing_operation

@@ -120,6 +120,9 @@ class Array(Methods):
     def device(self) -> Device:
         return self._state.device
 
+    def devices(self) -> set[Device]:
+        return {self.device}
+
     @property
     def backend(self) -> Backend:
         return self.device.backend
@@ -136,7 +139,7 @@ class Array(Methods):
             if not self._is_placed:
                 return self._state.to_host(self._type)
             self._state.compute()
-        return self._state.device._driver.download(self._buffer, self._type)
+        return self._state.device._download(self._buffer, self._type)
 
     def _lend(self, host: np.ndarray) -> np.ndarray:
         """Return a new array like `host`, which holds this one's storage if it may be a view."""
@@ -148,8 +151,8 @@ class Array(Methods):
         ):
             return host.view()
         # NumPy would base views of `host.view()` on `host`, and so let the holder end too soon.
-        self._share(lent := np.asarray(host.data))
-        return lent
+        self._share(lent := np.asarray(host.view(self._type.stored().dtype).data))
+        return lent if lent.dtype == host.dtype else lent.view(host.dtype)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False and not self.device.capabilities.host_memory:
@@ -179,7 +182,8 @@ class Array(Methods):
         return self._to_host() if other is None else other
 
     def __bool__(self) -> bool:
-        if device := self._state.ready_on:  # a Python loop may ask at each step
+        # A Python loop may ask at each step.
+        if (device := self._state.ready_on) and self._type.kind != "f":
             return bool(device._driver.download(self._buffer, self._type))
         return bool(self._to_decision())
 

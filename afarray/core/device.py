@@ -7,11 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, SupportsIndex
 
+import numpy as np
+
 from afarray.core.backend import Backend
 from afarray.core.cache import BoundedCache
 from afarray.core.contract import BackendDevice
-from afarray.core.dtypes import SINGLE_PRECISION, DType
+from afarray.core.dtypes import SINGLE_PRECISION, THIRTY_TWO_BITS, UINT16, DType, is_bfloat16
 from afarray.core.errors import AfError, ErrorCode
+from afarray.core.settings import settings
+from afarray.core.types import ArrayType
 
 _PLANS_PER_DEVICE = 4096
 
@@ -58,6 +62,7 @@ class Device:
         self.id = number
         self.name = driver.name
         self.backend = library.kind
+        self.platform, self.device_kind = "cpu" if driver.capabilities.is_cpu else "gpu", self.name
         self.capabilities = driver.capabilities
         self._library = library
         self._driver = driver
@@ -66,6 +71,8 @@ class Device:
 
     def _narrow(self, dtype: DType) -> DType:
         """Return what stands in for a dtype that a default or a promotion chose."""
+        if not settings.enable_x64:
+            return THIRTY_TWO_BITS.get(dtype, dtype)
         return dtype if self.capabilities.float64 else SINGLE_PRECISION.get(dtype, dtype)
 
     def _require(self, dtype: DType) -> None:
@@ -75,6 +82,15 @@ class Device:
                 f"{self} ({self.name}) has no {dtype}; convert the data to {self._narrow(dtype)} "
                 "or use another device",
             )
+
+    def _upload(self, host: np.ndarray) -> Any:
+        self._require(host.dtype)
+        return self._driver.upload(host.view(UINT16) if is_bfloat16(host.dtype) else host)
+
+    def _download(self, buffer: Any, type: ArrayType) -> np.ndarray:
+        if is_bfloat16(type.dtype):
+            return self._driver.download(buffer, type.stored()).view(type.dtype)
+        return self._driver.download(buffer, type)
 
     def __deepcopy__(self, memo: object) -> Device:
         return self

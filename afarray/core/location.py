@@ -7,7 +7,7 @@ import os
 import sys
 from types import FrameType
 
-_OURS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file__)
+_OURS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file__, "<afarray")
 
 
 def user_line() -> str:

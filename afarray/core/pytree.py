@@ -30,9 +30,9 @@ class Partial(functools.partial[Any]):
     __module__ = "afarray.tree_util"  # which pickles name
 
 
-optree.register_pytree_node(
-    Partial,  # type: ignore[arg-type]
+_register: Any = functools.partial(optree.register_pytree_node, namespace=NAMESPACE)
+_register(
+    Partial,
     lambda partial: ((partial.args, partial.keywords), partial.func),
     lambda function, parts: Partial(function, *parts[0], **parts[1]),
-    namespace=NAMESPACE,
 )

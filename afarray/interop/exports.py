@@ -13,6 +13,7 @@ import numpy as np
 
 from afarray.core.array import Array
 from afarray.core.contract import DLPACK_CUDA, DLPACK_HOST
+from afarray.core.dtypes import is_bfloat16
 from afarray.core.out_of_memory import with_retry
 from afarray.runtime.operands import from_host
 
@@ -30,6 +31,8 @@ _interfaces: dict[int, dict[int, Any]] = {}
 
 def dlpack_capsule(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: Any) -> Any:
     """`Array.__dlpack__`."""
+    if is_bfloat16(x.dtype):
+        raise BufferError("bfloat16 is not exported; cast it, or export x.view('uint16')")
     if not x._is_placed:
         x = from_host(x._to_host(), x.device)
     driver = x.device._driver
@@ -77,6 +80,8 @@ def _flagged(capsule: Any, flag: int) -> Any:
 
 def require_cuda(x: Array, attribute: str) -> None:
     """Hide an attribute of an array that is not in CUDA's memory."""
+    if is_bfloat16(x.dtype):
+        raise AttributeError(f"an array of bfloat16 has no {attribute}")
     if not x._is_placed or x.device._driver.dlpack_device()[0] != DLPACK_CUDA:
         raise AttributeError(f"only an array in CUDA's memory has {attribute}")
 

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -22,7 +23,7 @@ _KNOWN = (Array, float, int, np.ndarray, np.generic, complex, list, tuple)
 
 def _inlined(name: str) -> Callable[[Method], Method]:
     """Define an operator as the `binary` function of that name is, which spares it a call."""
-    operator = binary(getattr(xp, name).__wrapped__, _KNOWN)
+    operator = binary(inspect.unwrap(getattr(xp, name)), _KNOWN)
     return lambda declaration: cast(Any, functools.update_wrapper(operator, declaration))
 
 

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from afarray.core.dtypes import BOOL, DType, complex_dtype, real_dtype
+from afarray.core.dtypes import BOOL, FLOAT32, UINT16, DType, complex_dtype, kind_of, real_dtype
 from afarray.core.primitive import Primitive, primitive, require
+from afarray.core.settings import settings
 from afarray.core.types import ArrayType, array_type
 from afarray.ops import host_math
 
@@ -53,14 +54,15 @@ class Elementwise(Primitive):
         values = operands[1:] if self is select else operands
         require(
             len(operands) == self.arity
-            and last.dtype.kind in self.kinds
+            and last.kind in self.kinds
             and all(operand.shape == last.shape for operand in operands)
             and all(value.dtype == last.dtype for value in values),
             f"{self.name} needs {self.arity} operands of one shape and of one dtype it supports",
             *operands,
         )
         dtype = self.result(last.dtype) if self.result else last.dtype
-        return array_type(last.shape, dtype, all(operand.weak for operand in operands))
+        weak = all(operand.weak for operand in (values if settings.as_jax else operands))
+        return array_type(last.shape, dtype, weak)
 
 
 def _boolean(_: DType) -> DType:
@@ -166,6 +168,14 @@ make_complex = Elementwise(
 
 select = Elementwise("select", 3, "biufc", evaluate=np.where, biufc="a ? b : c")
 
+# Between float32 and the bits of bfloat16, which is all of it that `ops/bfloat16.py` leaves.
+from_bfloat16 = Elementwise(
+    "from_bfloat16", 1, "u", result=lambda _: FLOAT32, evaluate=host_math.from_bfloat16
+)
+to_bfloat16 = Elementwise(
+    "to_bfloat16", 1, "f", result=lambda _: UINT16, cost=4, evaluate=host_math.to_bfloat16
+)
+
 # Threefry-2x32 of a key and a counter, each two 32-bit words packed with the first word high.
 threefry = Elementwise("threefry", 2, "u", cost=80, evaluate=host_math.threefry)
 
@@ -181,7 +191,7 @@ def convert(x: ArrayType, *, dtype: DType, weak: bool) -> ArrayType:
 def bitcast(x: ArrayType, *, dtype: DType) -> ArrayType:
     """Read the bits of each integer or real number as another such dtype of the same size."""
     require(
-        x.dtype.itemsize == dtype.itemsize and {x.dtype.kind, dtype.kind} <= set("iuf"),
+        x.dtype.itemsize == dtype.itemsize and {x.kind, kind_of(dtype)} <= set("iuf"),
         "bitcast needs integer or real dtypes of one size",
         x.dtype,
         dtype,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from afarray.core.dtypes import FLOAT16, FLOAT32, FLOAT64, complex_dtype
+from afarray.core.dtypes import FLOAT16, FLOAT32, FLOAT64, UINT16, bfloat16, complex_dtype
 
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 
@@ -32,6 +32,14 @@ def make_complex(real: Any, imaginary: Any) -> Any:
     result = np.empty(np.broadcast_shapes(real.shape, imaginary.shape), complex_dtype(real.dtype))
     result.real, result.imag = real, imaginary
     return result
+
+
+def from_bfloat16(bits: Any) -> Any:
+    return bits.view(bfloat16()).astype(FLOAT32)
+
+
+def to_bfloat16(x: Any) -> Any:
+    return x.astype(bfloat16()).view(UINT16)
 
 
 def special(name: str) -> Callable[[Any], Any]:

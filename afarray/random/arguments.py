@@ -9,7 +9,7 @@ from afarray.numpy.arguments import DTypeLike, ShapeLike, as_shape, broadcast_sh
 
 def float_dtype(dtype: DTypeLike) -> DType:
     chosen = chosen_dtype(dtype)
-    if chosen.kind != "f":
+    if chosen.kind in "biuc":
         raise ValueError(f"this distribution draws real floating-point numbers, not {chosen}")
     return chosen
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import FLOAT16, FLOAT32, DType, real_dtype
+from afarray.core.dtypes import FLOAT32, DType, real_dtype
 from afarray.numpy.arguments import DTypeLike, ShapeLike, chosen_dtype
 from afarray.numpy.promotion import broadcast_all
 from afarray.ops import elementwise as ops
@@ -24,7 +24,8 @@ from afarray.transforms.control import stop_gradient
 def _fractions(key: Array, shape: ShapeLike, dtype: DType) -> Array:
     """Fill the fraction of a float from 1 up to 2 with random bits, and take the 1 away."""
     limits, unsigned = np.finfo(dtype), np.dtype(f"u{dtype.itemsize}")
-    fraction = bits(key, shape, unsigned) >> (limits.bits - limits.nmant)
+    drawn = np.dtype("u1") if limits.nmant < 8 else unsigned  # as JAX draws a bfloat16
+    fraction = convert(bits(key, shape, drawn) >> (8 * drawn.itemsize - limits.nmant), unsigned)
     return apply(ops.bitcast, fraction | dtype.type(1).view(unsigned), dtype=dtype) - 1
 
 
@@ -43,7 +44,7 @@ def uniform(
     low, high = (convert(as_operand(bound), dtype) for bound in (minval, maxval))
     unit = _fractions(key, sample_shape(shape, low.shape, high.shape), dtype)
     # Either way no compiler has a choice of roundings, and they are those that JAX makes.
-    if dtype == FLOAT16:
+    if dtype.itemsize == 2:
         return xp.maximum(low, unit * (high - low) + low)
     return xp.maximum(low, apply(ops.fma, *broadcast_all([unit, high - low, low])))
 

@@ -70,7 +70,7 @@ def bernoulli(
 ) -> Array:
     """Draw True with probability p. Mode "high" resolves a p below its dtype's epsilon."""
     p = as_operand(p)
-    if p.dtype.kind != "f":
+    if p._type.kind != "f":
         raise TypeError(f"a probability must be a real floating-point number, not {p.dtype}")
     shape = sample_shape(shape, p.shape)
     if not is_high_precision(mode):

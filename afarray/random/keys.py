@@ -13,7 +13,7 @@ import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import UINT32, UINT64
 from afarray.core.types import Shape
-from afarray.numpy.arguments import DTypeLike, ShapeLike, as_shape, chosen_dtype
+from afarray.numpy.arguments import DTypeLike, ShapeLike, as_shape, chosen_dtype, narrow
 from afarray.ops.elementwise import threefry
 from afarray.ops.movement import iota
 from afarray.runtime.bind import apply, broadcast, convert, reshape
@@ -65,9 +65,13 @@ def split(key: ArrayLike, num: ShapeLike = 2) -> Array:
     return _in_form_of(key, _hashes(key, as_shape(num)))
 
 
-@staged("key", "data")
 def fold_in(key: ArrayLike, data: ArrayLike) -> Array:
     """Make a new key from a key and the low 32 bits of an integer, such as a step number."""
+    return _fold_in(key, np.uint64(data) if type(data) is int and data >= 2**31 else data)
+
+
+@staged("key", "data")
+def _fold_in(key: ArrayLike, data: ArrayLike) -> Array:
     _check_integer("the data to fold in", data)
     counter = convert(convert(data, UINT32), UINT64)
     return _in_form_of(key, apply(threefry, single_key(key), counter))
@@ -76,7 +80,7 @@ def fold_in(key: ArrayLike, data: ArrayLike) -> Array:
 @staged("key")
 def bits(key: ArrayLike, shape: ShapeLike = (), dtype: DTypeLike = None) -> Array:
     """Draw unsigned integers, by default uint64, whose bits are all random."""
-    dtype = chosen_dtype(dtype, UINT64)
+    dtype = chosen_dtype(dtype, narrow(UINT64))
     if dtype.kind != "u":
         raise ValueError(f"bits draws unsigned integers, not {dtype}")
     hashes = _hashes(key, as_shape(shape))

@@ -44,7 +44,12 @@ def explanation(graph: Graph, device: Device) -> Explanation:
     """Join what a device says of each piece of a graph."""
     calls = [x for x in walk(graph.nodes) if x.primitive is control.callback]
     parts = [Explanation(host_work=tuple(f"callback({len(x.inputs)} operand(s))" for x in calls))]
-    executable(graph, device, lambda piece: parts.append(device._driver.explain(piece)) or tuple)  # type: ignore[func-returns-value]
+
+    def describe(piece: Graph) -> Executable:
+        parts.append(device._driver.explain(piece))
+        return tuple  # which nothing calls
+
+    executable(graph, device, describe)
     columns = zip(*(vars(part).values() for part in parts), strict=True)
     return Explanation(*(functools.reduce(operator.add, column) for column in columns))
 
@@ -164,8 +169,9 @@ class _Cutter:
             values.update(zip(node.outputs, made, strict=True))
             source = next((sources[x] for x in node.inputs if x in sources), node)
             sources |= {x: source for x in node.outputs if self._has_nan(values[x], x.type)}
-        if (node := sources.get(result)) is None:
+        if result not in sources:
             return f"{source_line()}: this call made a NaN, but not when it was run unfused"
+        node = sources[result]
         one = _piece([node], node.outputs)
         if node.primitive in control.LOOPS_AND_BRANCHES:  # which raises from within
             self.link(one, (), lambda x: x.primitive is node.primitive)(
@@ -180,10 +186,10 @@ class _Cutter:
 def _stacks(body: Graph, carries: int) -> list[int]:
     """List the inputs of a `repeat`'s body that it only replaces a part of, and hands on."""
     uses = Counter([*body.outputs, *(x for node in body.nodes for x in node.inputs)])
-    updated = {
+    updated: dict[Atom, Atom] = {
         x.output: x.inputs[0]
         for x in body.nodes
         if x.primitive is indexing.update and x.inputs[1].type.size < x.output.type.size
     }
     pairs = enumerate(zip(body.inputs[1:], body.outputs[:carries], strict=False), 1)
-    return [n for n, (x, y) in pairs if updated.get(y) is x and uses[x] == uses[y] == 1]  # type: ignore[call-overload]
+    return [n for n, (x, y) in pairs if updated.get(y) is x and uses[x] == uses[y] == 1]

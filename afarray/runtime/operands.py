@@ -9,11 +9,12 @@ import numpy as np
 
 from afarray.core.array import Array
 from afarray.core.device import Device
-from afarray.core.dtypes import PYTHON_DTYPES, DType, as_dtype
+from afarray.core.dtypes import PYTHON_DTYPES, UINT64, DType, as_dtype
 from afarray.core.errors import TracerError
 from afarray.core.graph import Variable
 from afarray.core.out_of_memory import with_retry
 from afarray.core.quiet import quiet
+from afarray.core.settings import settings
 from afarray.core.state import Donated, State, Status
 from afarray.core.storage import Held, unshared
 from afarray.core.trace import Tracer
@@ -101,6 +102,8 @@ def host_array(value: Any, dtype: DType | None = None) -> np.ndarray:
         raise NotNumeric(f"a {type(value).__name__} is not a valid array: {error}") from None
     if dtype is None and not hasattr(value, "dtype") and found.kind in "fc":
         found = current_device()._narrow(found)
+    elif dtype is None and not settings.enable_x64 and found != UINT64:  # which may be a key
+        return host_array(value, current_device()._narrow(found))
     return host if host.dtype is found else quiet().run(with_retry, host.astype, found, copy=False)
 
 
@@ -168,9 +171,8 @@ def inspect_operands(values: Sequence[Any]) -> tuple[Device, list[Hashable], lis
 
 def from_host(host: np.ndarray, device: Device, weak: bool = False) -> Array:
     """Copy a NumPy array of a supported dtype to a device."""
-    device._require(host.dtype)
     type_ = array_type(host.shape, host.dtype, weak)
-    return Array._make(type_, unshared(device), device._driver.upload(host))
+    return Array._make(type_, unshared(device), device._upload(host))
 
 
 def freeze(value: Any) -> Any:

@@ -18,6 +18,7 @@ from afarray.core.graph import Atom, Graph, GraphBuilder, Variable, replay
 from afarray.core.state import PENDING, State, Status
 from afarray.core.storage import Held
 from afarray.ops import indexing
+from afarray.runtime.execution import executable
 from afarray.runtime.interrupts import interrupts_held
 from afarray.runtime.plan import Plan
 
@@ -113,8 +114,9 @@ class Expression:
         """Return the fused function for these inputs. It may overwrite those numbered `donated`."""
         offsets = self._offsets
         steady = [inputs[~n] for n in offsets] == [inputs[~n] for n in offsets.values()]
+        device, build = self._device, self._device._driver.compile
         return self._compiled.obtain(
-            (donated, steady), lambda: self._device._driver.compile(self._graph(donated, steady))
+            (donated, steady), lambda: executable(self._graph(donated, steady), device, build)
         )
 
     def _graph(self, donated: tuple[int, ...], steady: bool) -> Graph:

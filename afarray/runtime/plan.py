@@ -25,6 +25,7 @@ from afarray.ops import fft, indexing, linalg, movement, sorting
 from afarray.ops.control import LOOPS_AND_BRANCHES
 from afarray.ops.elementwise import ELEMENTWISE, convert
 from afarray.ops.plain import plain_graph
+from afarray.runtime.execution import executable, is_watched
 from afarray.runtime.operands import Constant, HugeInteger, from_host, input_for
 from afarray.runtime.staging import stage
 
@@ -59,12 +60,14 @@ class Plan:
         self.traffic = sum(sizes[True]) + sum(sizes[False])  # when it is not fused
         self.calls_library = any(node.primitive in _LIBRARY_CALLS for node in graph.nodes)
         possible = all(type_.nbytes < _IMPOSSIBLE_BYTES for type_ in self.types)
-        self.can_wait = driver.fuses and not optimise and possible
+        self.can_wait = driver.fuses and not optimise and possible and not is_watched(graph)
         self.large = self.can_wait and _is_large(graph, self.device)
 
         self.execute: Executable = self._prepare_and_execute
         if not self.large:  # which may never run by itself
-            self.execute = driver.compile(graph) if optimise else driver.prepare(graph)
+            self.execute = executable(
+                graph, self.device, driver.compile if optimise else driver.prepare
+            )
         self._routes, self._operand_count = lowered.routes, operand_count
         self._captured = [
             x if x._is_placed else from_host(x._to_host(), self.device) for x in lowered.captured
@@ -112,7 +115,7 @@ class Plan:
 
     @lazy
     def _prepared(self) -> Executable:
-        return self.device._driver.prepare(self.graph)
+        return executable(self.graph, self.device, self.device._driver.prepare)
 
     def _prepare_and_execute(self, *arguments: Any) -> Sequence[Any]:
         return self._prepared(*arguments)

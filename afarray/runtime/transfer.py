@@ -11,7 +11,7 @@ from afarray.core.array import Array
 from afarray.core.backend import Backend
 from afarray.core.contract import DLPACK_HOST, DLPACK_PINNED
 from afarray.core.device import Device
-from afarray.core.dtypes import as_dtype
+from afarray.core.dtypes import as_dtype, is_bfloat16
 from afarray.core.errors import AfError, ErrorCode
 from afarray.core.out_of_memory import with_retry
 from afarray.core.pytree import flatten, map_leaves
@@ -135,4 +135,6 @@ def _adopt(taken: tuple[Any, ArrayType] | None, device: Device) -> Array | None:
     if taken is None:
         return None
     buffer, type_ = taken
+    if is_bfloat16(type_.dtype):
+        raise TypeError("bfloat16 is not imported; cast it, or import its bits and view them")
     return Array._make(array_type(type_.shape, as_dtype(type_.dtype)), unshared(device), buffer)

@@ -48,14 +48,14 @@ def convolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "
         raise ValueError("cannot convolve an empty array")
     if method == "fft" or (method == "auto" and _transform_pays(first, second, shape)):
         result = fftconvolve(first, second, mode)
-        return asarray(result if first.dtype.kind in "fc" else rint(result), first.dtype)
+        return asarray(result if first._type.kind in "fc" else rint(result), first.dtype)
     return direct_convolution(first, second, corner, shape)
 
 
 def _transform_pays(first: Array, second: Array, shape: Shape) -> bool:
     points = math.prod(kept_part(first.shape, second.shape, "full")[1])
     products = math.prod(shape) * min(first.size, second.size)
-    return first.dtype.kind in "fc" and products > _TRANSFORM_COST * points * math.log2(points + 1)
+    return first._type.kind in "fc" and products > _TRANSFORM_COST * points * math.log2(points + 1)
 
 
 def correlate(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "auto") -> Array:

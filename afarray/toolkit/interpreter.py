@@ -11,7 +11,7 @@ from afarray.core.errors import AfError, ErrorCode
 from afarray.core.graph import Graph, replay
 from afarray.core.primitive import Primitive
 from afarray.core.quiet import quiet
-from afarray.toolkit.control_flow import control_rule
+from afarray.runtime.control_flow import control_rule
 
 
 def missing_operation(name: str) -> AfError:

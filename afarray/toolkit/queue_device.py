@@ -23,7 +23,7 @@ from afarray.core.contract import Executable
 from afarray.core.errors import AfError, ErrorCode, OutOfMemoryError
 from afarray.core.types import ArrayType
 from afarray.ops import control
-from afarray.toolkit.control_flow import host_driver
+from afarray.runtime.control_flow import host_driver
 from afarray.toolkit.kernel_device import KernelDevice
 from afarray.toolkit.linker import link
 from afarray.toolkit.pool import Block, Pool

@@ -58,7 +58,7 @@ def randu(*shape: Any, dtype: DTypeLike = FLOAT32) -> Array:
 
 def randn(*shape: Any, dtype: DTypeLike = FLOAT32) -> Array:
     """Draw from the standard normal distribution, with the generator of `randu`."""
-    if as_dtype(dtype).kind not in "fc":
+    if as_dtype(dtype).kind in "biu":
         raise TypeError(f"randn draws floating-point numbers, not {as_dtype(dtype)}")
     return _draw(_type_of(shape, dtype), normal=True)
 
@@ -114,7 +114,7 @@ def _from_key(key: ArrayLike, type_: ArrayType, normal: bool) -> Array:
         digits = np.finfo(real).nmant + 1
         return convert(bits(stream) >> (64 - digits), real) * 2.0**-digits
 
-    if dtype.kind not in "fc":
+    if dtype.kind in "biu":
         return convert(bits(0) & 1 if dtype.kind == "b" else bits(0), dtype)
     real = real_dtype(dtype)
     if normal:  # Box and Muller's pair, of which a real result uses one

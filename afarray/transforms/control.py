@@ -7,12 +7,11 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from afarray.core.array import Array
-from afarray.core.dtypes import BOOL, INT64, PYTHON_TYPES
+from afarray.core.dtypes import BOOL, INT64
 from afarray.core.graph import Graph, Variable
 from afarray.core.location import user_line
+from afarray.core.promotion import promoted_dtype, stays_weak
 from afarray.core.pytree import flatten, map_leaves
 from afarray.core.trace import is_traced
 from afarray.core.types import ArrayType, array_type
@@ -23,12 +22,12 @@ from afarray.runtime.operands import as_operand
 from afarray.runtime.staging import Staged
 from afarray.transforms.common import input_types, operand_leaves, trace_over
 
+_ABSENT: Any = object()
+
 
 def _joined(types: Sequence[ArrayType]) -> ArrayType:
     """Return the type that values of these types promote to."""
-    entries = [PYTHON_TYPES[t.dtype.kind]() if t.weak else t.dtype for t in types]
-    dtype = current_device()._narrow(np.result_type(*entries))
-    return array_type(types[0].shape, dtype, all(t.weak for t in types))
+    return array_type(types[0].shape, promoted_dtype(types, current_device()), stays_weak(types))
 
 
 def _cast(values: Sequence[Array], types: Sequence[ArrayType]) -> list[Array]:
@@ -199,9 +198,13 @@ def fori_loop(
     return scan(step, (first, init_val), length=max(length, 0), unroll=unroll or 1)[0][1]
 
 
-def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -> Any:
+def switch(
+    index: Any, branches: Sequence[Callable[..., Any]], *operands: Any, operand: Any = _ABSENT
+) -> Any:
     """Return `branches[index](*operands)`, running only that branch. The index is clamped."""
-    number = as_operand(index)
+    if operand is not _ABSENT and operands:
+        raise TypeError("give operands by position, or one as operand=, but not both")
+    number, operands = as_operand(index), operands if operand is _ABSENT else (operand,)
     if number.ndim or number.dtype.kind not in "biu" or not branches:
         raise TypeError(f"switch needs a branch and an integer scalar, and has {number._type}")
     values, structure = operand_leaves(operands)
@@ -234,7 +237,11 @@ def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -
 
 
 def cond(
-    pred: Any, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: Any
+    pred: Any,
+    true_fun: Callable[..., Any],
+    false_fun: Callable[..., Any],
+    *operands: Any,
+    operand: Any = _ABSENT,
 ) -> Any:
     """Return `true_fun(*operands)` or `false_fun(*operands)`, running only the one chosen."""
     verdict = as_operand(pred)
@@ -243,7 +250,7 @@ def cond(
             f"{user_line()}: cond needs one truth value, not {verdict._type}; use xp.where to "
             "choose element by element"
         )
-    return switch(convert(verdict, BOOL), [false_fun, true_fun], *operands)
+    return switch(convert(verdict, BOOL), [false_fun, true_fun], *operands, operand=operand)
 
 
 def stop_gradient(x: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from afarray.core.array import Array
-from afarray.core.graph import Atom, Graph, Literal, dependents
+from afarray.core.graph import Atom, Graph, Literal, dependents, on_behalf_of
 from afarray.runtime.bind import bind, from_literal
 from afarray.transforms.common import RuleTable, presence
 
@@ -63,5 +63,6 @@ def backward_pass(
             operands = [
                 Unknown(atom, sums) if atom in linear else read(atom) for atom in node.inputs
             ]
-            gather(node.inputs, TRANSPOSE_RULES[node.primitive](incoming, operands, **node.params))
+            rule = TRANSPOSE_RULES[node.primitive]
+            gather(node.inputs, on_behalf_of(node, rule, incoming, operands, **node.params))
     return [sums.get(variable) for variable in graph.inputs]

@@ -21,6 +21,8 @@ from afarray.transforms.vmap import BATCH_RULES
 
 MADE_AFTER_TRANSFORMATIONS = {
     "repeat",
+    "from_bfloat16",
+    "to_bfloat16",
     "partial_reduce",
     "partial_scatter",
     "partial_cumulate",
@@ -115,6 +117,7 @@ INDEX = np.array([[2, 0], [2, 3]])
 CASES = {
     f"{name} {kind}": elementwise_case(row, kind)
     for name, row in ELEMENTWISE.items()
+    if name not in MADE_AFTER_TRANSFORMATIONS
     for kind in [kind for kind in "fc" if kind in row.kinds] or "u"
 }
 CASES |= {
@@ -147,6 +150,7 @@ CASES |= {
         lambda x, y: af.checkpoint(lambda a: xp.sin(a * y) * a)(x), (real(3), real(3, seed=1))
     ),
     "custom": Case(lambda x: cube(xp.sin(x)), (real(3),)),
+    "callback": Case(lambda x: x * af.pure_callback(np.signbit, x < 0, x), (real(3),)),
     "stop_gradient": Case(lambda x: x * lax.stop_gradient(xp.sign(x)), (real(3),)),
     "scan": Case(looped, (real(4, 3), real(3, 3, seed=1))),
     "updates in a loop": Case(swept, (real(4), real(4, seed=1))),

@@ -34,6 +34,7 @@ def heat_map(x: Array) -> Markup:
     steps = {axis: -(-x.shape[axis] // _CELLS) for axis in sorted(longest)}
     positions = [range(0, n, steps.get(axis, n)) for axis, n in enumerate(x.shape)]
     values = fetch(x, positions).reshape(-1, len(positions[max(steps)]))
+    values = values.astype(np.float32) if values.dtype.kind == "V" else values  # bfloat16
 
     index = [
         "0" if axis not in steps else ":" if steps[axis] == 1 else f"::{steps[axis]}"

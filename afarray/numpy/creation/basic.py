@@ -116,11 +116,11 @@ def asarray(
 
 def _asarray(a: ArrayLike, dtype: DTypeLike, copy: bool | None) -> Array:
     target = None if dtype is None else chosen_dtype(dtype)
-    is_weak = a.weak_type if isinstance(a, Array) else type(a) in PYTHON_DTYPES
-    if settings.as_jax and target is None and is_weak:
+    keeps_weak = settings.as_jax and target is None
+    if keeps_weak and type(a) in PYTHON_DTYPES:
         return put(a, None) if tracing.trace is None else as_operand(a)
     if isinstance(a, Array) and not (is_constant(a) and tracing.trace is None):
-        if (target is None or target == a.dtype) and not a.weak_type:
+        if (target is None or target == a.dtype) and (keeps_weak or not a.weak_type):
             if a._is_placed:
                 check_owner(a.device, None)
             return copying.copy(a) if copy else a

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import SUPPORTED
+from afarray.core.dtypes import SUPPORTED, is_bfloat16
 from afarray.numpy.arguments import DTypeLike, chosen_dtype
 from afarray.numpy.creation.basic import asarray
 
@@ -112,7 +112,10 @@ class Archive(Mapping[str, Any]):
 
 def _for_numpy(value: Any) -> Any:
     """Download before NumPy opens the file, so that a failure leaves the old file as it was."""
-    return np.asarray(value) if isinstance(value, Array | list | tuple) else value
+    host = np.asarray(value) if isinstance(value, Array | list | tuple) else value
+    if isinstance(host, np.ndarray) and is_bfloat16(host.dtype):
+        raise TypeError("NumPy's files have no bfloat16; cast it to float32, or pickle it")
+    return host
 
 
 def _from_numpy(value: Any) -> Any:

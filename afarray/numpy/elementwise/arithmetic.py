@@ -17,7 +17,7 @@ from afarray.numpy.promotion import apply_ufunc, promote, real_operand, ufunc_op
 from afarray.ops import elementwise as ops
 from afarray.runtime.bind import apply
 from afarray.runtime.eager import staged, unary
-from afarray.runtime.operands import INT64_MAX, as_operand, host_value, is_constant
+from afarray.runtime.operands import as_operand, host_value, is_constant
 
 __all__ = [
     "abs",
@@ -148,7 +148,7 @@ def square(x: ArrayLike, /) -> Array:
 def reciprocal(x: ArrayLike, /) -> Array:
     """Return 1 / x. As in NumPy, an integer stays one, so most give zero."""
     (x,) = ufunc_operands(np.reciprocal, x)
-    return 1 / x if x.dtype.kind in "fc" else where(absolute(x) == 1, x, 0)
+    return 1 / x if x._type.kind in "fc" else where(absolute(x) == 1, x, 0)
 
 
 @unary
@@ -256,7 +256,8 @@ def _within(dtype: DType, bound: Array) -> Array:
     low, high = value_range(dtype)
     if is_constant(bound):
         return as_operand(min(max(int(host_value(bound)), low), high))
-    return minimum(maximum(bound, low), min(high, INT64_MAX))
+    least, most = value_range(bound.dtype)
+    return minimum(maximum(bound, max(low, least)), min(high, most))
 
 
 abs = absolute

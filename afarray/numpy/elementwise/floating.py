@@ -91,7 +91,7 @@ def nan_to_num(
     if x.dtype.kind == "c":
         parts = (nan_to_num(part, copy, nan, posinf, neginf) for part in (x.real, x.imag))
         return apply(ops.make_complex, *parts)
-    if x.dtype.kind != "f":
+    if x._type.kind != "f":
         return x
     largest, result = float(np.finfo(x.dtype).max), x
     for found, value in (

@@ -142,7 +142,7 @@ def isinf(x: ArrayLike, /) -> Array:
     """Tell where x, or a part of it, is infinite."""
     if x.dtype.kind == "c":
         return isinf(x.real) | isinf(x.imag)
-    return abs(x) == math.inf if x.dtype.kind == "f" else filled(False, x.shape, BOOL)
+    return abs(x) == math.inf if x._type.kind == "f" else filled(False, x.shape, BOOL)
 
 
 @unary
@@ -150,7 +150,7 @@ def isfinite(x: ArrayLike, /) -> Array:
     """Tell where x is neither infinite nor NaN."""
     if x.dtype.kind == "c":
         return isfinite(x.real) & isfinite(x.imag)
-    return abs(x) < math.inf if x.dtype.kind == "f" else filled(True, x.shape, BOOL)
+    return abs(x) < math.inf if x._type.kind == "f" else filled(True, x.shape, BOOL)
 
 
 @unary
@@ -202,4 +202,4 @@ def isneginf(x: ArrayLike, out: None = None) -> Array:
 def _equals_infinity(x: Array, infinity: float) -> Array:
     if x.dtype.kind == "c":
         raise TypeError(f"the sign of a {x.dtype} infinity is ambiguous")
-    return x == infinity if x.dtype.kind == "f" else filled(False, x.shape, BOOL)
+    return x == infinity if x._type.kind == "f" else filled(False, x.shape, BOOL)

@@ -8,6 +8,7 @@ import numpy as np
 
 from afarray.core.array import Array
 from afarray.core.dtypes import INT64, UINT64
+from afarray.core.settings import settings
 from afarray.core.trace import is_traced, using_trace
 from afarray.numpy.elementwise.arithmetic import minimum
 from afarray.numpy.manipulation.shapes import stack
@@ -40,11 +41,13 @@ def known_extremes(positions: Array) -> tuple[int, int] | None:
 
 def check_bounds(positions: Array, axis: int, extent: int) -> bool:
     """Refuse known positions outside the axis, and tell whether none can be negative."""
-    extremes = known_extremes(positions)
+    extremes = known_extremes(positions) if is_constant(positions) or not settings.as_jax else None
     if extremes is None:
         return False
     low, high = extremes
     if low < -extent or high >= extent:
+        if settings.as_jax:
+            return False
         raise out_of_bounds(high if high >= extent else low, axis, extent)
     return low >= 0
 

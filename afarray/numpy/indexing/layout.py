@@ -14,6 +14,7 @@ from afarray.core.array import Array
 from afarray.core.cache import BoundedCache
 from afarray.core.dtypes import INT64
 from afarray.core.errors import TracerError
+from afarray.core.settings import settings
 from afarray.core.trace import check_alive, is_traced
 from afarray.core.types import Shape
 from afarray.dispatch.active import check_owner
@@ -212,7 +213,7 @@ def _position(entry: Any, axis: int, extent: int, check: bool) -> tuple[Any, boo
         entry = int(entry)
     if 0 <= entry < extent:
         return entry, True
-    if not check:
+    if not check or (settings.as_jax and not -extent <= entry < 0):
         return max(-extent - 1, min(entry, extent)), False
     if not -extent <= entry < 0:
         raise out_of_bounds(entry, axis, extent)

@@ -33,7 +33,7 @@ def read(x: Array, index: Any, mode: str | None, fill_value: Any, wrap_negative:
 
 
 def _default_fill(dtype: DType) -> Any:
-    return dtype.type(math.nan if dtype.kind in "fc" else value_range(dtype)[dtype.kind != "i"])
+    return dtype.type(value_range(dtype)[dtype.kind != "i"] if dtype.kind in "biu" else math.nan)
 
 
 def _read(

@@ -7,6 +7,7 @@ from typing import Any
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import BOOL, INT64
+from afarray.core.settings import settings
 from afarray.numpy.arguments import as_axis, refuse_in_place, refuse_out
 from afarray.numpy.creation.basic import arange, asarray
 from afarray.numpy.indexing.bounds import check_bounds, known_extremes, wrapped
@@ -67,7 +68,11 @@ def _resolve(positions: Array, extent: int, mode: str | None) -> tuple[Array, di
         return _wrap(positions, extent), {"mode": "clip"}
     if mode == "clip":
         return positions, {"mode": "clip", "wrap_negative_indices": False}
-    return positions, {"mode": None if mode == "raise" else mode}
+    return positions, {"mode": None if mode == "raise" else _or_default(mode)}
+
+
+def _or_default(mode: str | None) -> str | None:
+    return "fill" if mode is None and settings.as_jax else mode
 
 
 @staged("positions", "extent", keep_weak=True)
@@ -84,7 +89,7 @@ def take_along_axis(
 ) -> Array:
     """Take from each line of `arr` along `axis` the elements that that line of `indices` names."""
     arr, indices, axis = _along_axis(arr, indices, axis, mode)
-    return _take_along_axis(arr, indices, axis, mode, fill_value)
+    return _take_along_axis(arr, indices, axis, _or_default(mode), fill_value)
 
 
 def _along_axis(

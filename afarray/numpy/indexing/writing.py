@@ -22,7 +22,7 @@ from afarray.runtime.bind import apply, broadcast, convert, filled, reshape
 from afarray.runtime.eager import run_staged
 from afarray.runtime.operands import as_operand
 
-_KIND_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+_KIND_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "V": 2, "c": 3}  # V is bfloat16
 
 
 def write(

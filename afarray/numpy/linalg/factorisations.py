@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import complex_dtype, real_dtype
+from afarray.core.settings import settings
 from afarray.numpy.linalg.matrices import (
     adjoint,
     as_matrices,
@@ -55,12 +56,14 @@ def _empty_spectrum(a: Array) -> Array:
     return filled(0, (*a.shape[:-2], min(a.shape[-2:])), real_dtype(a.dtype))
 
 
-def cholesky(a: ArrayLike, *, upper: bool = False, symmetrize_input: bool = False) -> Array:
+def cholesky(a: ArrayLike, *, upper: bool = False, symmetrize_input: bool | None = None) -> Array:
     """Return the lower triangular L with L L^H = a, or with `upper` its adjoint.
 
-    Only that triangle of `a` is read, unless `symmetrize_input` averages the two.
+    Only that triangle of `a` is read, unless `symmetrize_input` averages the two, as it
+    does by default after `as_jax`.
     """
-    factor, failed = _cholesky(a, upper, symmetrize_input)
+    symmetrize = settings.as_jax if symmetrize_input is None else symmetrize_input
+    factor, failed = _cholesky(a, upper, symmetrize)
     raise_if(failed, "Matrix is not positive definite")
     return factor
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from numpy.linalg import LinAlgError
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import FLOAT16
+from afarray.core.settings import settings
 from afarray.core.trace import is_traced
 from afarray.numpy.creation.basic import eye
 from afarray.numpy.creation.diagonals import diagonal
@@ -18,8 +18,9 @@ from afarray.runtime.eager import staged
 
 def as_inexact(*arrays: Array) -> list[Array]:
     """Promote as LAPACK needs. Any integer operand counts as the default float."""
-    if any(x.dtype == FLOAT16 for x in arrays):
-        raise TypeError("array type float16 is unsupported in linalg")
+    for x in arrays:
+        if x._type.kind == "f" and x.itemsize == 2:
+            raise TypeError(f"array type {x.dtype} is unsupported in linalg")
     return promote(*(promote_inexact(x)[0] for x in arrays))
 
 
@@ -50,7 +51,7 @@ def identities(like: Array, rows: int, columns: int) -> Array:
 
 def raise_if(failed: Array, message: str, error: type[Exception] = LinAlgError) -> None:
     """Raise if a flag is set. A traced flag has no value, and the results hold NaN or infinity."""
-    if not is_traced(failed) and failed:
+    if not (is_traced(failed) or settings.as_jax) and failed:
         raise error(message)
 
 

@@ -164,7 +164,7 @@ def _statistics(x: Array, axis: int, mode: str, stat_length: Any) -> list[Array]
     sides = []
     for end in (part(x, axis, 0, first), part(x, axis, max(extent - last, 0), None)):
         value = _STATISTICS[mode](end, axis, keepdims=True)
-        rounded = x.dtype.kind in "iu" and value.dtype.kind == "f"
+        rounded = x.dtype.kind in "iu" and value._type.kind == "f"
         sides.append(convert(rint(value) if rounded else value, x.dtype))
     return sides
 

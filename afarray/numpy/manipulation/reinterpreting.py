@@ -42,7 +42,7 @@ def _unsigned(dtype: DType) -> DType:
 
 
 def _as_bits_of(x: Array, dtype: DType) -> Array:
-    if "f" in (x.dtype.kind, dtype.kind):
+    if not {x.dtype.kind, dtype.kind} <= set("biu"):
         return apply(elementwise.bitcast, x, dtype=dtype)
     return convert(x, dtype)
 

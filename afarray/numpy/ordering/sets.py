@@ -161,7 +161,7 @@ def _describe_runs(
     if index:
         results.append(_rows(order, where(bounds < len(order), bounds, 0)[:size]))
     if inverse_shape is not None:
-        runs = cumsum(starts) - 1
+        runs = cumsum(starts, dtype=INT64) - 1
         inverse = apply(
             indexing.scatter, zeros(len(runs), INT64), runs, order, op="set", unique=True
         )

@@ -186,7 +186,7 @@ def _precedes(a: Array, b: Array) -> Array:
     """Tell where `a` sorts strictly before `b`."""
 
     def less(x: Array, y: Array) -> Array:
-        return (x < y) | ((y != y) & (x == x)) if x.dtype.kind == "f" else x < y
+        return (x < y) | ((y != y) & (x == x)) if x._type.kind == "f" else x < y
 
     first, *others = zip(_keys(a), _keys(b), strict=True)
     result = less(*first)

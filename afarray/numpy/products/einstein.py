@@ -18,6 +18,7 @@ from afarray.numpy.arguments import DTypeLike, chosen_dtype, refuse_out
 from afarray.numpy.creation.diagonals import diagonal
 from afarray.numpy.manipulation.shapes import shape
 from afarray.numpy.products.matrices import matmul
+from afarray.numpy.products.precision import with_precision
 from afarray.numpy.promotion import common_dtype
 from afarray.numpy.statistics.totals import reduce_axes
 from afarray.runtime.bind import convert, reshape, transpose
@@ -43,6 +44,7 @@ class _Term(NamedTuple):
         return reshape(transpose(self.array, [axis for group in axes for axis in group]), extents)
 
 
+@with_precision
 def einsum(
     subscripts: Any,
     /,

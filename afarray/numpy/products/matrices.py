@@ -11,6 +11,7 @@ from afarray.core.array import Array, ArrayLike
 from afarray.numpy.arguments import DTypeLike, as_axes, broadcast_shapes, refuse_out
 from afarray.numpy.creation.diagonals import diagonal
 from afarray.numpy.manipulation.shapes import moveaxis, ravel, stack, swapaxes
+from afarray.numpy.products.precision import with_precision
 from afarray.numpy.promotion import promote
 from afarray.numpy.statistics.totals import sum
 from afarray.ops import linalg
@@ -34,6 +35,7 @@ __all__ = [
 ]
 
 
+@with_precision
 @binary
 def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Return x1 @ x2: the matrix product over the last two axes, broadcast over the others."""
@@ -57,6 +59,7 @@ def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     return reshape(apply(linalg.matmul, a, b), shape)
 
 
+@with_precision
 @binary
 def dot(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Sum products over the last axis of x1 and the second-to-last, or only, axis of x2."""
@@ -65,6 +68,7 @@ def dot(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     return tensordot(x1, x2, ([-1], [max(x2.ndim - 2, 0)]))
 
 
+@with_precision
 @staged("a", "b")
 def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2) -> Array:
     """Sum products over the last `axes` axes of `a` and the first of `b`, or over paired axes."""
@@ -107,6 +111,7 @@ def _require_axes(name: str, *pairs: tuple[Array, int]) -> None:
             raise ValueError(f"{name} needs {least} or more axes, but a shape is {x.shape}")
 
 
+@with_precision
 @staged("x1", "x2")
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     """Return the dot products of vectors along an axis, conjugating those of x1."""
@@ -130,12 +135,14 @@ def vecmat(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     return matmul(conjugated(x1)[..., None, :], x2)[..., 0, :]
 
 
+@with_precision
 @staged("a", "b")
 def vdot(a: ArrayLike, b: ArrayLike) -> Array:
     """Return the dot product of two flattened arrays, conjugating the first."""
     return matmul(conjugated(ravel(a)), ravel(b))
 
 
+@with_precision
 @staged("a", "b")
 def inner(a: ArrayLike, b: ArrayLike) -> Array:
     """Sum products over the last axis of both arrays."""

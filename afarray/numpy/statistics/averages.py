@@ -120,7 +120,7 @@ def _covariance(
     dtype: DTypeLike,
 ) -> Array:
     variables = _variables(m, y, rowvar, dtype)
-    if variables.dtype.kind not in "fc":
+    if variables._type.kind not in "fc":
         raise TypeError(f"a covariance cannot have the dtype {variables.dtype}")
     x = widen_half(variables)
     count = x.shape[1]

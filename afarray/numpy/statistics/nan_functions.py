@@ -34,7 +34,7 @@ __all__ = [
 
 def _neutralised(a: Array, op: str) -> Array:
     """Replace NaN by the value that makes no difference to `op`."""
-    if a.dtype.kind not in "fc":
+    if a._type.kind not in "fc":
         return a
     return searching.where(isnan(a), scalar(reductions.identity(op, a.dtype), a.dtype), a)
 
@@ -123,7 +123,7 @@ def nanmin(
 def _extreme(
     op: str, a: Array, axis: Axes, keepdims: bool, initial: Array | None, where: Array | None
 ) -> Array:
-    if a.dtype.kind not in "fc":
+    if a._type.kind not in "fc":
         return totals.reduce_axes(op, a, axis, keepdims, initial, where)
     initial = None if initial is None else convert(initial, a.dtype)
     start = None if initial is None else _neutralised(initial, op)
@@ -165,7 +165,7 @@ def _require_found(positions: Array) -> Array:
 
 
 def _require_inexact(a: Array, dtype: DTypeLike) -> None:
-    if chosen_dtype(dtype, a.dtype).kind not in "fc":
+    if chosen_dtype(dtype, a.dtype).kind in "biu":
         raise TypeError("If a is inexact, then dtype must be inexact")
 
 
@@ -179,7 +179,7 @@ def nanmean(
     where: ArrayLike = None,
 ) -> Array:
     """Return the average of the elements that are not NaN."""
-    if a.dtype.kind in "fc":
+    if a._type.kind in "fc":
         _require_inexact(a, dtype)
         where = _counted(a, where)
     return totals.mean(a, axis, dtype, out, keepdims, where=where)
@@ -199,7 +199,7 @@ def nanvar(
     correction: float | None = None,
 ) -> Array:
     """Return the variance of the elements that are not NaN; NaN if they are `ddof` or fewer."""
-    is_inexact = a.dtype.kind in "fc"
+    is_inexact = a._type.kind in "fc"
     if is_inexact:
         _require_inexact(a, dtype)
         a, where = _neutralised(a, "add"), _counted(a, where)

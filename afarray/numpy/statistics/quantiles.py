@@ -178,13 +178,13 @@ class _Sorted(NamedTuple):
 
     def counts(self) -> Array:
         """Return how many elements of each row take part."""
-        if self.skip_nan and self.rows.dtype.kind in "fc":
+        if self.skip_nan and self.rows._type.kind in "fc":
             return (~isnan(self.rows)).sum(1)
         return filled(self.rows.shape[1], (len(self.rows),), INT64)
 
     def spoiled(self, results: Array) -> Array:
         """Put NaN in the results of each row that has one, unless those are skipped."""
-        if self.skip_nan or self.rows.dtype.kind not in "fc":
+        if self.skip_nan or self.rows._type.kind not in "fc":
             return results
         last = self.rows[:, -1]
         return where(isnan(last), last, results)
@@ -217,7 +217,7 @@ def _quantile(
         raise TypeError("a must be an array of real numbers")
     a, q = convert(a, a.dtype), q / 100 if in_percent else q
     rows, shape = _as_rows(a, axis, keepdims)
-    if method == "linear" and q.dtype.kind != "f":
+    if method == "linear" and q._type.kind != "f":
         method = "lower"  # the ends need no interpolation, so as in NumPy the dtype stays
     (q,) = promote_inexact(q)
     if skip_nan and not rows.shape[1]:
@@ -259,7 +259,7 @@ def _position(method: str, count: Array, q: Array) -> Array:
 
 def _blend(low: Array, high: Array, share: Array, dtype: DType) -> Array:
     """Interpolate from the nearer end, so that both ends are exact."""
-    if low.dtype.kind != "f":
+    if low._type.kind != "f":
         low, high = convert(low, dtype), convert(high, dtype)
     gap, share = high - low, convert(share, FLOAT32 if dtype == FLOAT16 else dtype)
     return convert(where(share < 0.5, low + gap * share, high - gap * (1 - share)), dtype)

@@ -10,8 +10,17 @@ import builtins
 import math
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import BOOL, FLOAT16, FLOAT32, INT64, UINT64, DType, real_dtype
-from afarray.numpy.arguments import Axes, DTypeLike, as_axes, chosen_dtype, refuse_out
+from afarray.core.dtypes import (
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    INT64,
+    UINT64,
+    DType,
+    is_bfloat16,
+    real_dtype,
+)
+from afarray.numpy.arguments import Axes, DTypeLike, as_axes, chosen_dtype, narrow, refuse_out
 from afarray.numpy.elementwise.arithmetic import sqrt
 from afarray.numpy.ordering import searching
 from afarray.ops import elementwise, reductions
@@ -62,7 +71,8 @@ def require_elements(op: str, a: Array, axes: tuple[int, ...], where: Array | No
 
 def accumulation_dtype(a: Array, dtype: DTypeLike, widen: bool = True) -> DType:
     """Return the dtype of a sum or product: integers widen to 64 bits unless one is given."""
-    wider = {"b": INT64, "i": INT64, "u": UINT64} if widen else {"b": INT64}
+    wide = narrow(INT64 if a.dtype.kind != "u" else UINT64)
+    wider = dict.fromkeys("biu" if widen and a.itemsize < 8 else "b", wide)
     return chosen_dtype(dtype, wider.get(a.dtype.kind, a.dtype))
 
 
@@ -226,11 +236,11 @@ def std(
 
 
 def _moment_dtype(a: Array, dtype: DTypeLike) -> DType:
-    return chosen_dtype(dtype, a.dtype if a.dtype.kind in "fc" else float)
+    return chosen_dtype(dtype, a.dtype if a._type.kind in "fc" else float)
 
 
 def working_dtype(dtype: DType) -> DType:
-    return FLOAT32 if dtype == FLOAT16 else dtype
+    return FLOAT32 if dtype == FLOAT16 or is_bfloat16(dtype) else dtype
 
 
 def _per_element(

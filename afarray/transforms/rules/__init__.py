@@ -3,6 +3,7 @@
 from afarray.transforms.rules import (
     batching,
     batching_control,
+    callbacks,
     jvp_control,
     jvp_elementwise,
     jvp_linalg,
@@ -14,6 +15,7 @@ from afarray.transforms.rules import (
 __all__ = [
     "batching",
     "batching_control",
+    "callbacks",
     "jvp_control",
     "jvp_elementwise",
     "jvp_linalg",

@@ -91,7 +91,9 @@ def _residuals(split: SplitGraph, primals: Sequence[Array], kept: Sequence[Array
 def _keeping(split: SplitGraph, residuals: Sequence[Atom]) -> Graph:
     """Return the forward graph with only these residuals after its results."""
     return with_outputs(
-        split.forward, [*split.forward.outputs[: len(split.linear.nonzero)], *residuals]
+        split.forward,
+        [*split.forward.outputs[: len(split.linear.nonzero)], *residuals],
+        effects=True,
     )
 
 

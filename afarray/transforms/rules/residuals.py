@@ -18,7 +18,7 @@ def cheapest_cut(
     """Return values to stack, and the nodes that make the residuals of them and of `given` ones."""
     uses, candidates = Counter(residuals), []
     for node in reversed(forward.nodes):
-        if uses[node.outputs[0]] and node.outputs[0] not in given and _is_cheap(node):
+        if _is_cheap(node) and uses[node.output] and node.output not in given:
             candidates.append(node)
             uses.update(set(node.inputs))
     free = {*given, *(x for x in uses if isinstance(x, Literal))}
