@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -33,7 +34,7 @@ def _is_factor(x: Array, other: Any) -> bool:
 
 def _inlined(name: str, accepts: Any = _is_known) -> Callable[[Method], Method]:
     """Define an operator as the `binary` function of that name is, which spares it a call."""
-    operator = binary(getattr(xp, name).__wrapped__, accepts)
+    operator = binary(inspect.unwrap(getattr(xp, name)), accepts)
     return lambda declaration: cast(Any, functools.update_wrapper(operator, declaration))
 
 

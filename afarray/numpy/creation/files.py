@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import SUPPORTED
+from afarray.core.dtypes import SUPPORTED, is_bfloat16
 from afarray.numpy.arguments import DTypeLike, chosen_dtype
 from afarray.numpy.creation.basic import asarray
 
@@ -116,6 +116,8 @@ class Archive(Mapping[str, Any]):
 def _for_numpy(value: Any, allow_pickle: bool) -> Any:
     """Download before NumPy opens the file, so that a failure leaves the old file as it was."""
     host = np.asanyarray(value)
+    if is_bfloat16(host.dtype):
+        raise TypeError("NumPy's files have no bfloat16; cast it to float32, or pickle it")
     if host.dtype.hasobject and not allow_pickle:
         raise ValueError(
             f"this {type(value).__name__} can be stored only as a pickle, which `load` refuses. "

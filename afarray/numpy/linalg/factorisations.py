@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import complex_dtype, real_dtype
+from afarray.core.settings import settings
 from afarray.core.trace import is_traced
 from afarray.numpy.creation.basic import tril
 from afarray.numpy.elementwise.logic import isnan
@@ -58,16 +59,16 @@ def _empty_spectrum(a: Array) -> Array:
     return filled(0, (*a.shape[:-2], min(a.shape[-2:])), real_dtype(a.dtype))
 
 
-def cholesky(a: ArrayLike, *, upper: bool = False, symmetrize_input: bool = False) -> Array:
+def cholesky(a: ArrayLike, *, upper: bool = False, symmetrize_input: bool | None = None) -> Array:
     """Return the lower triangular L with L L^H = a, or with `upper` its adjoint.
 
-    Only that triangle of `a` is read, unless `symmetrize_input` averages the two.
+    Only that triangle of `a` is read, unless `symmetrize_input` averages the two, as it
+    does by default after `as_jax`.
     """
-    factor, failed = _cholesky(a, upper, symmetrize_input)
+    symmetrize = settings.as_jax if symmetrize_input is None else symmetrize_input
+    factor, failed = _cholesky(a, upper, symmetrize)
     if not is_traced(failed) and failed:
-        raise_if(
-            _is_indefinite(a, factor, upper, symmetrize_input), "Matrix is not positive definite"
-        )
+        raise_if(_is_indefinite(a, factor, upper, symmetrize), "Matrix is not positive definite")
     return factor
 
 

@@ -166,7 +166,7 @@ def _as_rows(a: Array, axis: Axes, keepdims: bool) -> tuple[Array, Shape]:
 
 def _counts(rows: Array, skip_nan: bool) -> Array:
     """Return a column of how many elements of each row take part. Any others sort last."""
-    if skip_nan and rows.dtype.kind in "fc":
+    if skip_nan and rows._type.kind in "fc":
         return (~isnan(rows)).sum(1, keepdims=True)
     return filled(rows.shape[1], (len(rows), 1), INT64)
 
@@ -181,9 +181,9 @@ def _elements(rows: Array, counts: Array, *ranks: Array) -> list[Array]:
 
 def _spoiled(results: Array, rows: Array, skip_nan: bool) -> Array:
     """Put NaN in the results of each row that has one, unless those are skipped."""
-    if skip_nan or rows.dtype.kind not in "fc":
+    if skip_nan or rows._type.kind not in "fc":
         return results
-    if rows.dtype.kind == "c":  # NumPy gives the one that sorts last
+    if rows._type.kind == "c":  # NumPy gives the one that sorts last
         last = sort(rows)[:, -1:]
         return where(isnan(last), last, results)
     return where(isnan(rows).any(1, keepdims=True), math.nan, results)
@@ -219,7 +219,7 @@ def _quantile(
         raise TypeError("a must be an array of real numbers")
     a, q = convert(a, a.dtype), q / 100 if in_percent else q
     rows, shape = _as_rows(a, axis, keepdims)
-    if method == "linear" and q.dtype.kind != "f":
+    if method == "linear" and q._type.kind != "f":
         method = "lower"  # the ends need no interpolation, so as in NumPy the dtype stays
     (q,) = promote_inexact(q)
     if skip_nan and not rows.shape[1]:
@@ -256,7 +256,7 @@ def _position(method: str, count: Array, q: Array) -> Array:
 
 def _blend(low: Array, high: Array, share: Array, dtype: DType) -> Array:
     """Interpolate from the nearer end, so that both ends are exact."""
-    if low.dtype.kind != "f":
+    if low._type.kind != "f":
         low, high = convert(low, dtype), convert(high, dtype)
     gap, share = high - low, convert(share, FLOAT32 if dtype == FLOAT16 else dtype)
     return convert(where(share < 0.5, low + gap * share, high - gap * (1 - share)), dtype)
