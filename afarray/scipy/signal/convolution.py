@@ -15,8 +15,6 @@ from afarray.numpy.products.convolution import direct_convolution, kept_part, mi
 from afarray.numpy.promotion import promote, promote_inexact, widen_half
 from afarray.runtime.eager import staged
 
-__all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve"]
-
 # Three transforms of n points take about as long as this many times n log2(n) direct products.
 _TRANSFORM_COST = 8
 _PADDING_MODES = {"wrap": "wrap", "circular": "wrap", "symm": "symmetric", "symmetric": "symmetric"}

@@ -1,0 +1,49 @@
+"""A decorator for functions of so many steps that they are compiled even outside `jit`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from afarray.core.cache import BoundedCache
+from afarray.core.trace import tracing
+from afarray.runtime.eager import run_staged
+from afarray.runtime.operands import freeze
+from afarray.transforms.jit import jit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_VARIANTS = 256
+_ELEMENTS_WORTH_COMPILING = 2**17
+_ELEMENTS_PER_CALL = 2**11  # that take as long as a call's steps do on no elements
+
+
+class _Variant:
+    """A function with its options, for operands of one set of shapes."""
+
+    def __init__(self, body: Callable[..., Any], options: dict[str, Any]) -> None:
+        self._stepwise = functools.update_wrapper(functools.partial(body, **options), body)
+        self._jitted = jit(self._stepwise)
+        self._elements = 0
+
+    def __call__(self, *operands: Any) -> Any:
+        self._elements += _ELEMENTS_PER_CALL + sum(getattr(x, "size", 0) for x in operands)
+        if tracing.trace is None and self._elements < _ELEMENTS_WORTH_COMPILING:
+            return run_staged((self._stepwise,), operands)
+        return self._jitted(*operands)
+
+
+def compiled(body: Function) -> Function:
+    """Run a function step by step until it has seen enough elements, and from then on jitted.
+
+    Positional arguments are operands. Keywords are static, and nothing may change them later.
+    """
+    variants: BoundedCache[_Variant] = BoundedCache(_VARIANTS)
+
+    @functools.wraps(body)
+    def call(*operands: Any, **options: Any) -> Any:
+        key = (freeze([*options.items()]), *(getattr(x, "shape", ()) for x in operands))
+        return variants.obtain(key, lambda: _Variant(body, options))(*operands)
+
+    return cast(Function, call)

@@ -1,0 +1,135 @@
+"""Finds connected components, by a union-find whose every step is parallel.
+
+Its nodes are runs: the longest stretches of set elements along the last axis, numbered from 1 in
+order. A run's parent is never a later run, so a component's root is its first. How many runs and
+contacts there are is known only on the device, so loops go over just the blocks that hold some.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+import afarray.numpy as xp
+from afarray.core.array import Array, ArrayLike
+from afarray.core.dtypes import INT32, INT64
+from afarray.core.trace import is_traced
+from afarray.numpy.arguments import DTypeLike
+from afarray.ops import indexing
+from afarray.runtime.bind import apply
+from afarray.scipy.compiling import compiled
+from afarray.scipy.ndimage.arguments import real_input, result_dtype
+from afarray.scipy.stencils import view
+from afarray.transforms.control import fori_loop, scan, while_loop
+
+_BLOCKS = 32
+_SMALLEST_BLOCK = 2**10
+
+
+def generate_binary_structure(rank: int, connectivity: int) -> np.ndarray:
+    """Return the neighbours that differ from the centre along at most `connectivity` axes.
+
+    It is a NumPy array, since a structure must be known while a function is traced.
+    """
+    return np.asarray(abs(np.indices((3,) * rank) - 1).sum(0) <= max(connectivity, 1))
+
+
+def _at(table: Array, places: Array) -> Array:
+    return apply(indexing.gather, table, places)
+
+
+def _flattened(parents: Array, runs: Array, block: int) -> Array:
+    """Point each run at its root. Paths within a block halve, and earlier blocks are done."""
+
+    def flatten_block(number: Array, parents: Array) -> Array:
+        def jump(state: tuple[Array, Any]) -> tuple[Array, Any]:
+            above = _at(state[0], view(state[0], [number * block], (block,)))
+            moved = apply(indexing.update, state[0], above, number * block, steps=(1,))
+            return moved, xp.any(_at(moved, above) != above)
+
+        return while_loop(lambda state: state[1], jump, (parents, True))[0]
+
+    return fori_loop(0, runs // block + 1, flatten_block, parents)
+
+
+def _united(parents: Array, here: Array, there: Array, runs: Array, block: int) -> Array:
+    """Join the runs that are at the same places of two arrays."""
+    repeats = (here[1:] == here[:-1]) & (there[1:] == there[:-1])
+    touches = (here[1:] > 0) & (there[1:] > 0) & ~repeats
+    so_far = xp.cumsum(touches, dtype=parents.dtype)
+    places, slots = xp.arange(1, len(here), dtype=parents.dtype), xp.where(touches, so_far - 1, -1)
+    contacts = apply(indexing.scatter, xp.zeros_like(parents), places, slots, op="set", unique=True)
+
+    def hook_all(state: tuple[Array, Any]) -> tuple[Array, Any]:
+        """Put each root under the first that it touches. Two rounds halve their number."""
+
+        def hook(number: Array, hooked: tuple[Array, Any]) -> tuple[Array, Any]:
+            places = view(contacts, [number * block], (block,))
+            a, b = (_at(state[0], _at(side, places)) for side in (here, there))
+            apart = (a != b) & (places > 0)
+            early, late = xp.minimum(a, b), xp.where(apart, xp.maximum(a, b), -1)
+            after = apply(indexing.scatter, hooked[0], early, late, op="minimum", unique=False)
+            return after, hooked[1] | xp.any(apart)
+
+        after, changed = fori_loop(0, so_far[-1] // block + 1, hook, (state[0], False))
+        return _flattened(after, xp.where(changed, runs, -1), block), changed
+
+    return while_loop(lambda state: state[1], hook_all, (parents, True))[0]
+
+
+@compiled
+def components(x: Array, *, structure: np.ndarray) -> tuple[Array, Array]:
+    """Return the labels and their number."""
+    # One unset element before each line keeps it apart from both its neighbours in memory.
+    shape = tuple(extent + 1 for extent in x.shape)
+    size, strides = math.prod(shape), np.cumprod([1, *shape[:0:-1]])[::-1]
+    dtype = INT32 if size < 2**30 else INT64
+    offsets = np.argwhere(structure)[: structure.sum() // 2] - 1
+    in_line = ~offsets[:, :-1].any(1)
+    distances = -offsets[~in_line] @ strides
+
+    is_set = xp.pad(x.astype(bool), (1, 0)).ravel()
+    starts = is_set & ~xp.roll(is_set, 1) if in_line.any() else is_set
+    so_far = xp.cumsum(starts, dtype=dtype)
+    numbers, runs = xp.where(is_set, so_far, 0), so_far[-1]
+    most = size // 2 if in_line.any() else size  # of runs, and of contacts in one direction
+    block = max(most // _BLOCKS, _SMALLEST_BLOCK)
+    parents = own = xp.arange((most // block + 1) * block, dtype=dtype)
+    if len(distances):
+        reach = int(distances.max())
+        padded = xp.pad(numbers, (reach, 0))
+        numbers = padded[reach:]
+
+        def unite(parents: Array, start: Any) -> tuple[Array, None]:
+            return _united(parents, numbers, view(padded, [start], (size,)), runs, block), None
+
+        parents = scan(unite, parents, reach - distances)[0]
+    labels = xp.cumsum(parents == own, dtype=dtype) - 1
+    inner = numbers.reshape(shape)[(slice(1, None),) * x.ndim]
+    return _at(_at(labels, parents), inner), _at(labels, runs)
+
+
+def label(input: ArrayLike, structure: Any = None, output: DTypeLike = None) -> tuple[Array, Any]:
+    """Number the connected groups of non-zero elements from 1, in the order in which they begin.
+
+    Return the labels and their number, which is an `int` unless it is traced.
+    """
+    x = real_input(input)
+    structure = generate_binary_structure(x.ndim, 1) if structure is None else structure
+    structure = np.array(structure).astype(bool)
+    if structure.ndim != x.ndim:
+        raise RuntimeError("structure and input must have equal rank")
+    if structure.shape != (3,) * x.ndim or (structure != np.flip(structure)).any():
+        raise ValueError("structure must be symmetric, with 3 elements along each axis")
+    if x.ndim and x.size:
+        labels, count = components(x, structure=structure)
+    else:
+        labels, count = (x != 0).astype(INT32), xp.count_nonzero(x)
+    dtype = result_dtype(output, labels.dtype)
+    if is_traced(count):
+        return labels.astype(dtype), count
+    if np.asarray(total := int(count)).astype(dtype) != total:
+        raise RuntimeError(f"{dtype} cannot hold {total} labels")
+    return xp.asarray(labels, dtype), total
