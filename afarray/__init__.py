@@ -55,12 +55,12 @@ from afarray.numpy import methods as _methods  # noqa: F401
 from afarray.numpy import operators as _operators  # noqa: F401
 
 if TYPE_CHECKING:
-    from afarray import lax, nn, random, scipy
+    from afarray import image, lax, nn, random, scipy
 else:
 
     def __getattr__(name: str) -> object:
         """Import these namespaces on first use, which keeps `import afarray` short."""
-        if name in ("lax", "nn", "random", "scipy"):
+        if name in ("image", "lax", "nn", "random", "scipy"):
             return importlib.import_module(f"afarray.{name}")
         raise AttributeError(f"module 'afarray' has no attribute {name!r}")
 
@@ -98,6 +98,7 @@ __all__ = [
     "get_device_count",
     "grad",
     "hessian",
+    "image",
     "info",
     "item_assignment",
     "jacfwd",

@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks import numpy_loops, wide_workloads
 from benchmarks.loops import LOOPS
 from benchmarks.programs import PROGRAMS
+from benchmarks.signals import SIGNALS
 from benchmarks.workloads import WORKLOADS, Program, Size, Workload
 
 Cases = dict[str, Workload]
@@ -19,8 +20,8 @@ LOOP_FAMILIES = ("loop/", "loops/")
 
 @functools.lru_cache(maxsize=1)  # each library builds a case again
 def _case(name: str, size: Size) -> Program:
-    if name in LOOPS:
-        program, inputs, tiny, full = LOOPS[name]
+    if sized := (LOOPS | SIGNALS).get(name):
+        program, inputs, tiny, full = sized
         return program, tuple(inputs(*tiny if size == "check" else full))
     program, inputs = wide_workloads.cases(size)[name]
     return program, tuple(inputs())
@@ -42,6 +43,7 @@ SETS: dict[str, Cases] = {
     "programs": PROGRAMS,
     "wide": _named(wide_workloads.cases("cpu")),
     "loops": _named(LOOPS),
+    "signals": _named(SIGNALS),
 }
 CASES: Cases = {name: case for cases in SETS.values() for name, case in cases.items()}
 

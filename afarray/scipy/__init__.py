@@ -1,5 +1,5 @@
 """Parts of SciPy, composed from afarray's primitives."""
 
-from afarray.scipy import linalg, signal, special
+from afarray.scipy import fft, linalg, ndimage, signal, special
 
-__all__ = ["linalg", "signal", "special"]
+__all__ = ["fft", "linalg", "ndimage", "signal", "special"]

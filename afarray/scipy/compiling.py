@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from afarray.core.cache import BoundedCache
 from afarray.core.trace import tracing
@@ -12,11 +12,11 @@ from afarray.runtime.eager import run_staged
 from afarray.runtime.operands import freeze
 from afarray.transforms.jit import jit
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 _VARIANTS = 256
-_ELEMENTS_WORTH_COMPILING = 2**17
-_ELEMENTS_PER_CALL = 2**11  # that take as long as a call's steps do on no elements
+_ELEMENTS_WORTH_COMPILING = 2**19
+_ELEMENTS_PER_CALL = 2**12  # that take as long as a call's steps do on no elements
 
 
 class _Variant:
@@ -34,7 +34,7 @@ class _Variant:
         return self._jitted(*operands)
 
 
-def compiled(body: Function) -> Function:
+def compiled(body: Callable[..., Result]) -> Callable[..., Result]:
     """Run a function step by step until it has seen enough elements, and from then on jitted.
 
     Positional arguments are operands. Keywords are static, and nothing may change them later.
@@ -46,4 +46,4 @@ def compiled(body: Function) -> Function:
         key = (freeze([*options.items()]), *(getattr(x, "shape", ()) for x in operands))
         return variants.obtain(key, lambda: _Variant(body, options))(*operands)
 
-    return cast(Function, call)
+    return call

@@ -21,6 +21,7 @@ DIALECT = load_dialect(
     FOLDER / "dialect.h", *FOLDER.glob("*.cl"), single_math="{}", double_math="{}"
 )
 MODULES = "numpy numpy.linalg numpy.fft nn random scipy.special scipy.linalg scipy.signal"
+MODULES += " scipy.ndimage scipy.fft"
 
 
 @pytest.mark.parametrize(
@@ -102,6 +103,7 @@ def test_transformations_ask_for_no_float64(device):
     assert device._driver.kernels and not device._driver.faults
 
 
+@pytest.mark.filterwarnings("ignore:nperseg", "ignore:the (input|windows)")
 @pytest.mark.parametrize("module", MODULES.split())
 def test_no_function_asks_for_float64_by_itself(device, module):
     driver, namespace = device._driver, importlib.import_module(f"afarray.{module}")
@@ -119,6 +121,8 @@ def test_no_function_asks_for_float64_by_itself(device, module):
                     except af.AfError as error:
                         faults.add((name, error.code))
                     except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError):
+                        continue
+                    except RuntimeError:  # which is SciPy's for a bad window
                         continue
                     working.add(name)
                     break

@@ -1,4 +1,4 @@
-"""Compares one call of a function of `afarray.scipy` with SciPy's, whether that returns or raises."""
+"""Compares a call of `afarray.scipy` with SciPy's, whether that returns or raises."""
 
 import importlib
 import warnings

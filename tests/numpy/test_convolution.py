@@ -12,6 +12,7 @@ from sweeps import agree
 
 import afarray as af
 import afarray.numpy as xp
+from afarray.numpy.products import convolution
 from afarray.scipy import signal
 
 MODES = ["full", "same", "valid"]
@@ -106,6 +107,12 @@ def test_products_are_fused_into_their_sums(real_backend, function, shapes):
     report = af.explain(function, x, kernel)
     assert len(report.kernels) <= 6  # four pad a matrix, and a long sum takes two
     assert sum(buffer.size for buffer in report.buffers) <= 16 * x.size
+
+
+def test_a_large_convolution_is_compiled_without_jit(monkeypatch):
+    monkeypatch.setattr(convolution, "concatenate", None)  # which would join its pieces
+    a, v = pair(20_000, 900)
+    assert_same(xp.convolve(a, v, "same"), np.convolve(a, v, "same"), ulps=64, scale=40)
 
 
 def test_convolutions_in_kernels(backend):

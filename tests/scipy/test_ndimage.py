@@ -46,7 +46,7 @@ def test_dtypes(numpy_only, dtype):
     same("correlate", x, RING)
     same("maximum_filter", x, 3)
     same("rank_filter", x, 2, footprint=RING)
-    same("median_filter", x, (5, 6))
+    same("median_filter", x, (7, 8))
     if dtype != "bool":
         same("gaussian_filter", x, 0.6)
         same("sobel", x)
@@ -88,10 +88,17 @@ def test_windows_that_need_a_loop(numpy_only):
     same("percentile_filter", picture((12, 13), "int8"), 80, 12, mode="mirror")
 
 
+def test_every_rank(numpy_only):
+    for size in range(1, 12):
+        for rank in range(size):
+            same("rank_filter", sample((1, 300), "int8"), rank, (1, size))
+    same("median_filter", sample((9, 9)), 7)
+
+
 def test_special_values(numpy_only):
     x = np.array([1, -np.inf, 3, -0.0, np.inf, -2, 5, -7], "f4")
     same("median_filter", x[None], (1, 3))
-    same("median_filter", x[None], (5, 7), mode="wrap")
+    same("median_filter", x[None], (5, 11), mode="wrap")
     same("correlate", x, [0, 1, 0])
     same("maximum_filter", picture((4, 4)), 3, mode="constant", cval=-np.inf)
     assert ndimage.median_filter([1, -np.nan, 2, 0], 3).tolist() == [1, 2, 2, 0]
@@ -182,7 +189,7 @@ def test_in_kernels(backend):
         return (
             library.gaussian_filter1d(byte, 1.2, 0),  # whose flat half shows a fused multiply-add
             library.correlate(x, sample((9, 8), "f8"), mode="wrap"),
-            library.median_filter(byte, (4, 8), mode="wrap"),
+            library.median_filter(byte, (7, 8), mode="wrap"),
         )
 
     inputs = sample((9, 8)), picture((24, 8))
@@ -210,9 +217,9 @@ def test_code_and_memory_do_not_grow_with_the_window(function):
 def test_small_calls_are_compiled_only_once_they_repeat(monkeypatch):
     driver, compiled = af.devices("cpu")[0]._driver, []
     monkeypatch.setattr(driver, "compile", lambda g: compiled.append(g) or driver.prepare(g))
-    for count in range(100):
+    for count in range(200):
         ndimage.correlate1d(xp.ones(37), [1, 2, count + 3])
-        assert count > 10 or not compiled
+        assert count > 100 or not compiled
     assert len(compiled) == 1
 
 
@@ -223,7 +230,7 @@ def test_small_calls_are_compiled_only_once_they_repeat(monkeypatch):
         lambda x: ndimage.correlate(x, x[:2, :3], mode="constant", cval=x[0, 0]),
         lambda x: ndimage.convolve(x, xp.tile(x, (2, 2))),
         lambda x: ndimage.median_filter(x, 2),
-        lambda x: ndimage.median_filter(x, (5, 6)),
+        lambda x: ndimage.median_filter(x, (5, 10)),
         lambda x: ndimage.grey_dilation(x, structure=x[:2, :2]),
         lambda x: ndimage.rotate(x, 30 * x[0, 0], reshape=False, order=2, mode="mirror"),
         lambda x: ndimage.shift(x, x[0, :2], order=1, mode="nearest"),

@@ -79,18 +79,20 @@ def test_distances(numpy_only, shape):
         same("distance_transform_cdt", x, "taxicab")
 
 
-def test_indices_lead_to_a_nearest_zero(numpy_only):
-    x = sample((20, 30)) > -1.9
-    distances, indices = af.device_get(ndimage.distance_transform_edt(x, return_indices=True))
-    assert indices.dtype == np.int32 and not x[tuple(indices)].any()
-    assert_close(np.hypot(*indices - np.indices(x.shape)), distances)
+def test_indices_of_the_nearest_zeros(numpy_only):
+    for shape in (9,), (20, 30), (6, 9, 7):
+        same("distance_transform_edt", sample(shape) > -1.8, return_indices=True)
     same("distance_transform_edt", np.ones((2, 3)), return_distances=False, return_indices=True)
 
 
-def test_in_kernels(backend):
+def test_label_in_kernels(backend):
+    same("label", sample((70, 90)) > -0.3)
+
+
+def test_measuring_under_jit():
     def program(library, x):
         labels, _ = library.label(x)
-        return labels, library.maximum(library.distance_transform_edt(x), labels, np.arange(1, 4))
+        return library.maximum(library.distance_transform_edt(x), labels, np.arange(1, 4))
 
     x = sample((70, 90)) > -0.3
     assert_close(af.jit(lambda x: program(ndimage, x))(x), program(scipy.ndimage, x))

@@ -1,6 +1,7 @@
 """Filters, resampling, spectra and transforms give SciPy's values."""
 
 import itertools
+import types
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import afarray as af
 import afarray.numpy as xp
 from afarray.scipy import fft, signal
 from afarray.scipy.signal import recursive
+from benchmarks.signals import SIGNALS
 
 same, same_transform = comparer("signal"), comparer("fft")
 B, A = signal.butter(3, 0.3)
@@ -26,7 +28,8 @@ def test_lfilter(numpy_only, b, a):
     same("lfilter", b, a, x * 1.0j, 0)
     same("lfilter", b, a, x[:1].astype(float), 0, sample((delays, 1), "f8"))
     same("lfilter", b, a, x.T, zi=sample((2, delays), "f8"))
-    same("filtfilt", b, a, x.astype(float), 0) if delays else None
+    if delays:
+        same("filtfilt", b, a, x.astype(float), 0)
 
 
 def test_sosfilt(numpy_only):
@@ -89,7 +92,7 @@ def test_smoothing(numpy_only):
         same("savgol_filter", x, length, 2, axis=0, ulps=512, **options)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+@pytest.mark.parametrize("dtype", ["int16", "float32", "float64", "complex128"])
 @pytest.mark.parametrize(
     "options",
     [
@@ -175,6 +178,13 @@ def test_fourier_transforms():
     same_transform("next_fast_len", 131)
     same_transform("dct", sample(3), 5)
     same_transform("dctn", sample(3), s=(2, 2))
+
+
+@pytest.mark.parametrize("name", SIGNALS)
+def test_the_benchmarks_agree(numpy_only, name):
+    program, inputs, tiny, _ = SIGNALS[name]
+    theirs = types.SimpleNamespace(scipy=scipy)
+    assert_close(program(af, *inputs(*tiny)), program(theirs, *inputs(*tiny)))
 
 
 def test_in_kernels(backend):

@@ -25,6 +25,7 @@ __all__ = ["convolve", "correlate"]
 
 # How many products may be in memory at once where nothing fuses them into their sums.
 _STORED_PRODUCTS = 2**18
+_PRODUCTS_WORTH_COMPILING = 2**24
 
 
 def convolve(
@@ -96,12 +97,15 @@ def direct_convolution(x: Array, kernel: Array, corner: Sequence[int], shape: Sh
         x, kernel = kernel, x
     bounds = zip(corner, shape, x.shape, kernel.shape, strict=True)
     overhangs = tuple(start < k - 1 or start + count > n for start, count, n, k in bounds)
-    is_large = math.prod(shape) * kernel.size > _STORED_PRODUCTS and max(shape) > 1
+    products = math.prod(shape) * kernel.size
+    is_large = products > _STORED_PRODUCTS and max(shape) > 1
     if is_large and tracing.trace is not None:
         # Not every trace ends in the compiler: `grad` and `vmap` may be running op by op.
-        return _fused_sums(x, kernel, *corner, shape=shape, overhangs=overhangs)
+        return _fused_sums(x, kernel, tuple(corner), shape, overhangs)
     if not is_large or x.backend != Backend.CPU:
         return _sums(x, kernel, *corner, shape=shape, overhangs=overhangs)
+    if products >= _PRODUCTS_WORTH_COMPILING and x.device._driver.fuses:
+        return _fused_sums(x, kernel, tuple(corner), shape, overhangs)
     axis = next(axis for axis, count in enumerate(shape) if count > 1)
     half = shape[axis] // 2
     pieces = [
@@ -141,4 +145,6 @@ def _sums(x: Array, kernel: Array, *corner: Any, shape: Shape, overhangs: Sequen
     return convert(apply(reductions.reduce, products, axes=(0,), op="add"), x.dtype)
 
 
-_fused_sums = jit(_sums, static_argnames=("shape", "overhangs"))
+@jit(static_argnames=("corner", "shape", "overhangs"))
+def _fused_sums(x: Array, kernel: Array, corner: Shape, shape: Shape, overhangs: Any) -> Array:
+    return _sums(x, kernel, *corner, shape=shape, overhangs=overhangs)

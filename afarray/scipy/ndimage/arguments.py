@@ -42,9 +42,9 @@ def per_axis(value: Any, count: int) -> list[Any]:
     """Return a value for each of `count` axes, given that many or one for all."""
     if isinstance(value, str) or not np.iterable(value):
         return [value] * count
-    if len(value) != count:
+    if len(values := list(value)) != count:
         raise RuntimeError(f"a sequence must have one item for each of {count} axes, not {value}")
-    return list(value)
+    return values
 
 
 def real_input(input: ArrayLike) -> Array:

@@ -36,6 +36,7 @@ def _in_turn(
     return truncated(x, dtype)
 
 
+@functools.lru_cache(typed=True)
 def _gaussian(sigma: float, order: int, truncate: float, radius: int | None) -> np.ndarray:
     radius = int(truncate * sigma + 0.5) if radius is None else radius
     if not isinstance(radius, numbers.Integral) or radius < 0 or order < 0:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -52,17 +54,18 @@ def _spread(found: list[Array], axis: int, spacing: Array, metric: str) -> list[
 
     def look(state: tuple[Array, list[Array]]) -> tuple[Array, list[Array]]:
         done, best = state
-        for step in (sign * (done + n + 1) for n in range(_STEPS_PER_PASS) for sign in (-1, 1)):
-            corner = [reach + step if other == axis else 0 for other in range(len(shape))]
+        for n, sign in itertools.product(range(_STEPS_PER_PASS), (-1, 1)):
+            step = done + n + 1
+            corner = [reach + sign * step if other == axis else 0 for other in range(len(shape))]
             distance, *index = (view(x, corner, shape) for x in padded)
-            distance = extend(distance, abs(step) * spacing)
-            wins = distance < best[0]
+            distance = extend(distance, step * spacing)
+            wins = distance <= best[0] if sign < 0 else distance < best[0]  # the earlier of two
             best = [xp.where(wins, *pair) for pair in zip([distance, *index], best, strict=True)]
         return done + _STEPS_PER_PASS, best
 
     def may_improve(state: tuple[Array, list[Array]]) -> Array:
         done, best = state
-        return (done < shape[axis] - 1) & xp.any(best[0] > extend(0, (done + 1) * spacing))
+        return (done < shape[axis] - 1) & xp.any(best[0] >= extend(0, (done + 1) * spacing))
 
     return while_loop(may_improve, look, (0, found))[1]
 
@@ -70,13 +73,15 @@ def _spread(found: list[Array], axis: int, spacing: Array, metric: str) -> list[
 @compiled
 def _transform(x: Array, spacings: Array, *, metric: str, indexed: bool) -> list[Array]:
     """Return the distances, and if `indexed` where they lead. With no zero, both are SciPy's."""
-    first = int(np.argmax(x.shape))
+    # The longest axis is the best to scan, but the order of the axes decides ties.
+    first = 0 if indexed else int(np.argmax(x.shape))
     steps = _nearest_in_line(x == 0, first)
     lengths = _METRICS[metric](0, abs(steps).astype(spacings.dtype) * spacings[first])
     found = [xp.where(abs(steps) < x.shape[first], lengths, np.inf)]
     if indexed:
-        stride = int(np.prod(x.shape[first + 1 :]))
-        found.append(xp.arange(x.size).reshape(x.shape) + steps.astype(int) * stride)
+        found.append(
+            xp.arange(x.size).reshape(x.shape) + steps.astype(int) * math.prod(x.shape[1:])
+        )
     for axis in range(x.ndim):
         if axis != first and x.size:
             found = _spread(found, axis, spacings[axis], metric)

@@ -209,12 +209,13 @@ def rotate(
         _spline(x, output, order, mode, prefilter),
         (x.shape[n] for n in plane),
     )
+    library: Any = np
     if is_traced(angle) and not reshape:
         turn = xp.deg2rad(xp.asarray(angle, float))
         library, cos, sin = xp, xp.cos(turn), xp.sin(turn)
     else:  # where right angles are exact
-        library, cos, sin = np, cosdg(float(angle)), sindg(float(angle))
-    matrix, shape = library.asarray([[cos, sin], [-sin, cos]]), (height, width)
+        cos, sin = cosdg(float(angle)), sindg(float(angle))
+    matrix, shape = library.asarray([[cos, sin], [-sin, cos]]), as_shape((height, width))
     if reshape:
         corners = matrix @ np.array([[0, 0, height, height], [0, width, 0, width]])
         shape = as_shape((np.ptp(corners, axis=1) + 0.5).astype(int))

@@ -65,15 +65,14 @@ def _united(parents: Array, here: Array, there: Array, runs: Array, block: int) 
     def hook_all(state: tuple[Array, Any]) -> tuple[Array, Any]:
         """Put each root under the first that it touches. Two rounds halve their number."""
 
-        def hook(number: Array, hooked: tuple[Array, Any]) -> tuple[Array, Any]:
+        def hook(number: Array, parents: Array) -> Array:
             places = view(contacts, [number * block], (block,))
             a, b = (_at(state[0], _at(side, places)) for side in (here, there))
-            apart = (a != b) & (places > 0)
-            early, late = xp.minimum(a, b), xp.where(apart, xp.maximum(a, b), -1)
-            after = apply(indexing.scatter, hooked[0], early, late, op="minimum", unique=False)
-            return after, hooked[1] | xp.any(apart)
+            early, late = xp.minimum(a, b), xp.where((a != b) & (places > 0), xp.maximum(a, b), -1)
+            return apply(indexing.scatter, parents, early, late, op="minimum", unique=False)
 
-        after, changed = fori_loop(0, so_far[-1] // block + 1, hook, (state[0], False))
+        after = fori_loop(0, so_far[-1] // block + 1, hook, state[0])
+        changed = xp.any(after != state[0])
         return _flattened(after, xp.where(changed, runs, -1), block), changed
 
     return while_loop(lambda state: state[1], hook_all, (parents, True))[0]

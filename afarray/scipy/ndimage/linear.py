@@ -87,7 +87,7 @@ def _correlate(
         used = ~(abs(weights) <= _NEGLIGIBLE)
         weights = weights[used]
     elif known and weights.size % 2:
-        same = (np.allclose(weights, s * weights[::-1], 0, _NEGLIGIBLE) for s in (1, -1))
+        same = (bool(abs(weights - s * weights[::-1]).max() <= _NEGLIGIBLE) for s in (1.0, -1.0))
         parity = 1 if next(same) else -next(same)
     weights = xp.asarray(weights, working_dtype(x.dtype, dtype))
     window = window.flipped() if flip else window

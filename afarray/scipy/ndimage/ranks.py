@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 import warnings
 from collections.abc import Callable
@@ -30,7 +31,7 @@ from afarray.scipy.ndimage.arguments import (
 from afarray.scipy.stencils import fold, sliding, view
 from afarray.transforms.control import scan, stop_gradient
 
-_SORTED_WINDOW = 27  # elements, up to which sorting is a network that fuses
+_SORTED_WINDOW = 49  # elements, up to which a network of exchanges fits in one kernel
 
 
 def neighbourhood(
@@ -71,6 +72,23 @@ def _ordered_keys(x: Array) -> Array:
     return xp.where(xp.isnan(x), largest, xp.where(bits < 0, bits ^ largest, bits))
 
 
+def _merged(first: list[Array], second: list[Array]) -> list[Array]:
+    """Batcher's odd-even merge."""
+    if not first or not second:
+        return first + second
+    if len(first) == len(second) == 1:
+        return [xp.minimum(*first, *second), xp.maximum(*first, *second)]
+    (least, *evens), odds = _merged(first[::2], second[::2]), _merged(first[1::2], second[1::2])
+    pairs = (_merged(evens[n : n + 1], odds[n : n + 1]) for n in range(len(odds) + 1))
+    return [least, *itertools.chain(*pairs)]
+
+
+def _sorted(keys: list[Array]) -> list[Array]:
+    """Order whole arrays elementwise, so that only the exchanges that one rank needs are kept."""
+    half = len(keys) // 2
+    return _merged(_sorted(keys[:half]), _sorted(keys[half:])) if half else keys
+
+
 def _searched(keys: Array, corners: np.ndarray, shape: Shape, rank: int) -> Array:
     """Find the key with `rank` keys of its window below it, a bit at a time, by counting."""
     counter = keys.dtype if len(corners) <= np.iinfo(keys.dtype).max else INT32
@@ -87,8 +105,7 @@ def _searched(keys: Array, corners: np.ndarray, shape: Shape, rank: int) -> Arra
 def _selected(padded: Array, corners: np.ndarray, shape: Shape, rank: int) -> Array:
     keys = _ordered_keys(padded)
     if len(corners) <= _SORTED_WINDOW:
-        stack = xp.stack([view(keys, corner, shape) for corner in corners], -1)
-        found = xp.quantile(stack, rank / (len(corners) - 1), -1, method="nearest")
+        found = _sorted([view(keys, corner, shape) for corner in corners])[rank]
     else:
         found = _searched(keys, corners, shape, rank)
     if padded.dtype.kind != "f":

@@ -144,7 +144,9 @@ def lfilter(b: Any, a: Any, x: ArrayLike, axis: int = -1, zi: ArrayLike | None =
     b, a, x, *state = inexact(b, a, x, *([] if zi is None else [zi]))
     if state and state[0].ndim != x.ndim:
         raise ValueError(f"zi must have the signal's {x.ndim} dimensions, not {state[0].ndim}")
-    y, final = _forward(*_one_section(b, a), x, *state or [0], axis=as_axis(axis, x.ndim))
+    y, final = _forward(
+        *_one_section(b, a), x, state[0] if state else 0, axis=as_axis(axis, x.ndim)
+    )
     return (y, final[0]) if state else y
 
 
@@ -155,7 +157,7 @@ def sosfilt(sos: Any, x: ArrayLike, axis: int = -1, zi: ArrayLike | None = None)
     shape = (len(b), *x.shape[:axis], 2, *x.shape[axis + 1 :])
     if state and state[0].shape != shape:
         raise ValueError(f"zi must have shape {shape}, not {state[0].shape}")
-    y, final = _forward(b, a, x, *state or [0], axis=axis)
+    y, final = _forward(b, a, x, state[0] if state else 0, axis=axis)
     return (y, final) if state else y
 
 

@@ -16,7 +16,12 @@ from afarray.scipy.signal.arguments import extended, inexact, time_last
 from afarray.scipy.signal.polyphase import polyphase
 from afarray.scipy.signal.recursive import sosfilt, sosfiltfilt
 
-_BACKGROUNDS = {"mean": xp.mean, "median": xp.median, "minimum": xp.min, "maximum": xp.max}
+_BACKGROUNDS: dict[str, Any] = {
+    "mean": xp.mean,
+    "median": xp.median,
+    "minimum": xp.min,
+    "maximum": xp.max,
+}
 
 
 def resample_poly(

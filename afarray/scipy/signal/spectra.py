@@ -59,6 +59,11 @@ class _Segments(NamedTuple):
         return (xp.fft.rfftfreq if self.onesided else xp.fft.fftfreq)(self.nfft, 1 / fs)
 
 
+def _signals(axis: int, *signals: ArrayLike) -> list[Array]:
+    """Promote, and put the time last. Integers of up to 16 bits, as in audio, become float32."""
+    return [time_last(x, axis) for x in inexact(*signals, np.float32(0))[:-1]]
+
+
 def _window(window: Any, nperseg: int | None, dtype: DType, longest: int | None = None) -> Array:
     from scipy.signal import get_window
 
@@ -122,7 +127,7 @@ def csd(
     """Return the frequencies, and the "mean" or "median" of the segments' cross spectra."""
     if average not in ("mean", "median"):
         raise ValueError(f"average must be 'mean' or 'median', not {average!r}")
-    signals = [time_last(signal, axis) for signal in (inexact(x) if y is x else inexact(x, y))]
+    signals = _signals(axis, x) if y is x else _signals(axis, x, y)
     length, dtype = max(signal.shape[-1] for signal in signals), signals[0].dtype
     if not (shortest := min(signals, key=xp.size)).size:
         return (xp.zeros(xp.moveaxis(shortest, -1, axis).shape),) * 2
@@ -215,7 +220,7 @@ def spectrogram(
     """
     if mode not in ("psd", "complex", "magnitude", "angle", "phase"):
         raise ValueError(f"mode {mode!r} is not one of a spectrogram's")
-    x = time_last(*inexact(x), axis=axis)
+    x = _signals(axis, x)[0]
     window = _window(window, nperseg, x.dtype, x.shape[-1])
     noverlap = len(window) // 8 if noverlap is None else noverlap
     cut = _segments(len(window), noverlap, nfft, return_onesided, detrend)
@@ -245,7 +250,7 @@ def stft(
     """
     if boundary not in (None, "zeros", *FROM_ENDS):
         raise ValueError(f"boundary must be 'zeros', None or one of {[*FROM_ENDS]}: {boundary!r}")
-    x = time_last(*inexact(x), axis=axis)
+    x = _signals(axis, x)[0]
     if not x.size:
         return (xp.zeros(xp.moveaxis(x, -1, axis).shape),) * 3
     window = _window(window, nperseg, x.dtype, x.shape[-1])
