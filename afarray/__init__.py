@@ -70,7 +70,7 @@ from afarray.numpy import methods as _methods  # noqa: F401
 from afarray.numpy import operators as _operators  # noqa: F401
 
 if TYPE_CHECKING:
-    from afarray import debug, dtypes, flatten_util, lax, mutable, nn, random, scipy, typing
+    from afarray import debug, dtypes, flatten_util, image, lax, mutable, nn, random, scipy, typing
 else:
 
     def __getattr__(name: str) -> object:
@@ -131,6 +131,7 @@ __all__ = [
     "get_device_count",
     "grad",
     "hessian",
+    "image",
     "info",
     "item_assignment",
     "jacfwd",
