@@ -1,0 +1,111 @@
+"""The iterations of the Krylov methods, on vectors.
+
+Each takes the matrix and the preconditioner as functions. It runs until the residual's norm is at
+most `goal`, for at most `limit` iterations, and returns the solution, that norm and their count.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import afarray.numpy as xp
+from afarray.core.array import Array
+from afarray.numpy.linalg.systems import substitute
+from afarray.scipy.sparse.products import Product
+from afarray.transforms.control import while_loop
+
+State = tuple[Any, ...]
+
+
+def _norm(x: Array) -> Array:
+    return xp.sqrt(xp.vdot(x, x).real)
+
+
+def _ratio(a: Array, b: Array) -> Array:
+    return xp.where(b == 0, 0, a / b)
+
+
+def cg(A: Product, M: Product, b: Array, x: Array, goal: Array, limit: Array) -> State:
+    def step(state: State) -> State:
+        x, _, count, residual, direction, weight = state
+        image = A(direction)
+        length = weight / xp.vdot(direction, image).real
+        residual -= length * image
+        eased = M(residual)
+        following = xp.vdot(residual, eased).real
+        turned = eased + following / weight * direction
+        return x + length * direction, _norm(residual), count + 1, residual, turned, following
+
+    residual = b - A(x)
+    eased = M(residual)
+    start = x, _norm(residual), 0, residual, eased, xp.vdot(residual, eased).real
+    return while_loop(lambda state: (state[1] > goal) & (state[2] < limit), step, start)[:3]
+
+
+def bicgstab(A: Product, M: Product, b: Array, x: Array, goal: Array, limit: Array) -> State:
+    def step(state: State) -> State:
+        x, _, count, residual, direction, weight = state
+        eased = M(direction)
+        image = A(eased)
+        length = _ratio(weight, xp.vdot(shadow, image))
+        half = residual - length * image
+        eased_half = M(half)
+        bent = A(eased_half)
+        damping = _ratio(xp.vdot(bent, half), xp.vdot(bent, bent))
+        residual = half - damping * bent
+        following = xp.vdot(shadow, residual)
+        share = following / weight * _ratio(length, damping)
+        turned = residual + share * (direction - damping * image)
+        x += length * eased + damping * eased_half
+        return x, _norm(residual), count + 1, residual, turned, xp.where(share == 0, 0, following)
+
+    def unfinished(state: State) -> Array:
+        return (state[1] > goal) & (state[2] < limit) & (state[5] != 0)  # a zero is a breakdown
+
+    shadow = b - A(x)
+    start = x, _norm(shadow), 0, shadow, shadow, xp.vdot(shadow, shadow)
+    return while_loop(unfinished, step, start)[:3]
+
+
+def gmres(
+    restart: int, A: Product, M: Product, b: Array, x: Array, goal: Array, limit: Array
+) -> State:
+    """The preconditioner acts on the right, so the residual that is minimised is the true one."""
+    size = min(restart, len(b))
+    places = xp.arange(size + 1)
+
+    def extend(state: State) -> State:
+        """Add a vector to the basis. The rotations keep the projection of A triangular."""
+        k, basis, rotations, triangle = state
+        vector, column = A(M(basis[k])), 0
+        for _ in range(2):  # Gram and Schmidt's method, all at once, needs a second pass
+            shares = basis.conj() @ vector
+            vector, column = vector - shares @ basis, column + shares
+        length = _norm(vector)
+        column = rotations @ column
+        radius = xp.hypot(abs(column[k]), length)
+        cosine, sine = _ratio(column[k], radius), xp.where(radius == 0, 1, length / radius)
+        upper, lower = rotations[k], places == k + 1
+        rotations = rotations.at[k].set(cosine.conj() * upper + sine * lower)
+        rotations = rotations.at[k + 1].set(cosine * lower - sine * upper)
+        column = xp.where(places == k, xp.where(radius == 0, 1, radius), column)
+        basis = basis.at[k + 1].set(_ratio(vector, length))
+        return k + 1, basis, rotations, triangle.at[k].set(column)
+
+    def cycle(state: State) -> State:
+        x, norm, count, residual = state
+        basis = xp.zeros((size + 1, len(b)), b.dtype).at[0].set(residual / norm)
+        unit = xp.eye(size + 1, dtype=b.dtype)
+        k, basis, rotations, triangle = while_loop(
+            lambda state: (state[0] < size) & (norm * abs(state[2][state[0], 0]) > goal),
+            extend,
+            (0, basis, unit, unit),
+        )
+        target = xp.where(places < k, norm * rotations[:, 0], 0)
+        x += M(substitute(triangle.T, target[:, None], lower=False)[:, 0] @ basis)
+        residual = b - A(x)
+        return x, _norm(residual), count + 1, residual
+
+    residual = b - A(x)
+    start = x, _norm(residual), 0, residual
+    return while_loop(lambda state: (state[1] > goal) & (state[2] < limit), cycle, start)[:3]
