@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from afarray.core.dtypes import DType
+from typing import Any
+
+import numpy as np
+
+import afarray.numpy as xp
+from afarray.core.array import Array, ArrayLike
+from afarray.core.dtypes import FLOAT32, DType
 from afarray.core.types import Shape
 from afarray.numpy.arguments import DTypeLike, ShapeLike, as_shape, broadcast_shapes, chosen_dtype
+from afarray.runtime.bind import convert, scalar
+from afarray.runtime.operands import as_operand
 
 
 def float_dtype(dtype: DTypeLike) -> DType:
@@ -30,6 +38,23 @@ def sample_shape(shape: ShapeLike, *parameter_shapes: Shape) -> Shape:
         listed = " and ".join(map(str, parameter_shapes))
         raise ValueError(f"parameters of shape {listed} do not broadcast to the shape {shape}")
     return shape
+
+
+def working(dtype: DType) -> DType:
+    return np.promote_types(dtype, FLOAT32)
+
+
+def parameters(shape: ShapeLike, dtype: DTypeLike, *values: ArrayLike) -> tuple[Any, ...]:
+    """Return the shape and float dtype to draw, then the values in at least single precision."""
+    dtype = float_dtype(dtype)
+    arrays = [convert(as_operand(value), working(dtype)) for value in values]
+    return sample_shape(shape, *(x.shape for x in arrays)), dtype, *arrays
+
+
+def saturated(count: Array, dtype: DType) -> Array:
+    """Cast counts to an integer dtype. One that it cannot hold gives its largest value."""
+    largest = np.iinfo(dtype).max
+    return xp.where(count >= float(largest), scalar(largest, dtype), convert(count, dtype))
 
 
 def is_high_precision(mode: str | None) -> bool:

@@ -85,6 +85,19 @@ def bits(key: ArrayLike, shape: ShapeLike = (), dtype: DTypeLike = None) -> Arra
     return convert(convert(hashes >> 32, UINT32) ^ convert(hashes, UINT32), dtype)
 
 
+@staged("key")
+def clone(key: ArrayLike) -> Array:
+    """Return the same key. In JAX this marks a deliberate second use."""
+    key_data(key)
+    return key
+
+
+def key_impl(keys: ArrayLike) -> str:
+    """Return the name of the generator."""
+    key_data(keys)
+    return "threefry2x32"
+
+
 def single_key(key: Array) -> Array:
     """Check that this is one key, in either form, and return it as a uint64."""
     packed = wrap_key_data(key) if _is_raw(key) else key

@@ -1,5 +1,5 @@
 """Parts of SciPy, composed from afarray's primitives."""
 
-from afarray.scipy import linalg, signal, special
+from afarray.scipy import integrate, interpolate, linalg, optimize, signal, sparse, special, stats
 
-__all__ = ["linalg", "signal", "special"]
+__all__ = ["integrate", "interpolate", "linalg", "optimize", "signal", "sparse", "special", "stats"]

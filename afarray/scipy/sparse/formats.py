@@ -8,8 +8,8 @@ import numpy as np
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
-from afarray.numpy.arguments import DTypeLike, ShapeLike, as_shape
 from afarray.core.types import Shape
+from afarray.numpy.arguments import DTypeLike, ShapeLike, as_shape
 from afarray.numpy.indexing.bounds import known_extremes
 from afarray.scipy.sparse.base import Sparse
 from afarray.scipy.sparse.products import Product, by_rows

@@ -6,20 +6,18 @@ product as a function of the dense operand. That has one or two axes.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 
 import afarray.numpy as xp
 from afarray import lax
-from afarray.core.array import Array
-from afarray.ops import control
-from afarray.runtime.bind import apply
+from afarray.core.array import Array, ArrayLike
 from afarray.runtime.eager import run_staged, staged
 from afarray.scipy.sparse.structure import add_up, pick
 
 Product = Callable[[Array], Array]
 
-_BLOCK = 32  # entries that one lane adds up in turn
+_SHIFT = 5
+_BLOCK = 2**_SHIFT  # entries that one lane adds up in turn
 _COLUMNS = 8  # of a dense operand, for which running sums are kept at one time
 _PADDING, _SMALL = 2, 2**15  # rows are padded if that at most doubles them, or leaves them small
 
@@ -50,21 +48,16 @@ def by_rows(data: Array, columns: Array, starts: Array, longest: int | None) -> 
     rows = len(starts) - 1
     if longest is not None and longest * rows <= max(_PADDING * len(data), _SMALL):
         return _product(_padded_sums, (), *_padded(data, columns, starts, longest))
+    if not len(data):
+        return by_entries(data, columns, columns, rows)
     return _product(_blocked_sums, (), starts, *_blocked(data, columns, starts))
-
-
-def _stored(*arrays: Array) -> list[Array]:
-    """Keep a compiler from laying these out again in every product."""
-    return [apply(control.barrier, x) for x in arrays]
 
 
 @staged("data", "columns", "starts")
 def _padded(data: Array, columns: Array, starts: Array, width: int) -> list[Array]:
     places = starts[:-1] + xp.arange(width, dtype=starts.dtype)[:, None]
     held = places < starts[1:]
-    return _stored(
-        xp.where(held, pick(data, places), False), xp.where(held, pick(columns, places), -1)
-    )
+    return [xp.where(held, pick(x, places), absent) for x, absent in ((data, False), (columns, -1))]
 
 
 def _padded_sums(x: Array, data: Array, columns: Array) -> Array:
@@ -72,24 +65,29 @@ def _padded_sums(x: Array, data: Array, columns: Array) -> Array:
     return xp.where(_spread(columns >= 0, x), terms, False).sum(0, terms.dtype)
 
 
-def _in_blocks(x: Array) -> Array:
-    """Cut the first axis into blocks, and put the position in a block before the block."""
-    blocks = -(-len(x) // _BLOCK)
-    x = xp.pad(x, [(0, blocks * _BLOCK - len(x))] + [(0, 0)] * (x.ndim - 1))
-    return x.reshape(blocks, _BLOCK, *x.shape[1:]).swapaxes(0, 1)
+def _place(entries: Array, blocks: int) -> Array:
+    """Lay blocks side by side, so that neighbouring lanes read neighbouring memory."""
+    return (entries & _BLOCK - 1) * blocks + (entries >> _SHIFT)
 
 
 @staged("data", "columns", "starts")
 def _blocked(data: Array, columns: Array, starts: Array) -> list[Array]:
     """Return the entries in blocks, and for each level of `_blocked_sums` where rows begin."""
-    layout, count = [data, columns], len(data)
+
+    def placed(values: Array, entries: Array, count: int, kept: ArrayLike = True) -> Array:
+        blocks = -(-count // _BLOCK)
+        zeros = xp.zeros(_BLOCK * blocks, values.dtype)
+        places = xp.where(kept, _place(entries, blocks), zeros.size)
+        return (
+            zeros.at[places].set(values, mode="drop", unique_indices=True).reshape(_BLOCK, blocks)
+        )
+
+    count = len(data)
+    layout = [placed(x, xp.arange(count, dtype=starts.dtype), count) for x in (data, columns)]
     while count:
-        begins = starts[:-1]
-        begins = xp.where(begins < starts[1:], begins, count)  # so that no two writes collide
-        options = {"mode": "drop", "unique_indices": True}
-        layout.append(xp.zeros(count, bool).at[begins].set(True, **options))  # type: ignore[arg-type]
-        starts, count = starts // _BLOCK, count // _BLOCK
-    return _stored(*map(_in_blocks, layout))
+        layout.append(placed(xp.ones((), bool), starts[:-1], count, starts[:-1] < starts[1:]))
+        starts, count = starts >> _SHIFT, count >> _SHIFT
+    return layout
 
 
 def _blocked_sums(x: Array, starts: Array, data: Array, columns: Array, *levels: Array) -> Array:
@@ -110,16 +108,12 @@ def _blocked_sums(x: Array, starts: Array, data: Array, columns: Array, *levels:
         return (xp.where(_spread(begins, x), term, total + term),) * 2
 
     terms = _terms(data, columns, x)
-    parts = [xp.zeros((len(starts) - 1, *x.shape[1:]), terms.dtype)]
-    for begins in levels:
-        blocks = begins.shape[1]
-        ends, running = lax.scan(
-            step, xp.zeros_like(terms[0, :blocks]), (terms[:, :blocks], begins)
-        )
-        last = starts[1:] - 1
-        counts = (starts[:-1] <= last) & (starts[1:] % _BLOCK > 0)
-        places = last % _BLOCK * blocks + last // _BLOCK
-        found = pick(running.reshape(_BLOCK * blocks, *x.shape[1:]), places)
-        parts.append(xp.where(_spread(counts, x), found, False))
-        terms, starts = _in_blocks(ends), starts // _BLOCK
-    return functools.reduce(xp.add, parts)
+    sums = xp.zeros((len(starts) - 1, *x.shape[1:]), terms.dtype)
+    for depth, begins in enumerate(levels):
+        if depth:
+            terms = pick(terms, xp.arange(begins.size).reshape(-1, _BLOCK).T)
+        terms, running = lax.scan(step, xp.zeros(terms.shape[1:], terms.dtype), (terms, begins))
+        first, stop = (bound >> _SHIFT * depth for bound in (starts[:-1], starts[1:]))
+        last = pick(running.reshape(begins.size, *x.shape[1:]), _place(stop - 1, len(terms)))
+        sums += xp.where(_spread((first < stop) & (stop & _BLOCK - 1 > 0), x), last, False)
+    return sums

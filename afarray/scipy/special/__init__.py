@@ -56,6 +56,7 @@ from afarray.scipy.special.gammas import (
     poch,
     polygamma,
 )
+from afarray.scipy.special.hypergeometric import hyp1f1, hyp2f1, sph_harm_y
 from afarray.scipy.special.incomplete import betainc, betaincc, gammainc, gammaincc
 from afarray.scipy.special.integrals import bernoulli, exp1, expi, expn, fresnel, sici, spence, zeta
 
@@ -88,6 +89,8 @@ __all__ = [
     "gammaincc",
     "gammaln",
     "gammasgn",
+    "hyp1f1",
+    "hyp2f1",
     "i0",
     "i0e",
     "i1",
@@ -114,6 +117,7 @@ __all__ = [
     "sici",
     "softmax",
     "spence",
+    "sph_harm_y",
     "wofz",
     "xlog1py",
     "xlogy",

@@ -1,0 +1,5 @@
+"""Integrals of sampled values, as in `scipy.integrate`."""
+
+from afarray.numpy import trapezoid
+
+__all__ = ["trapezoid"]

@@ -1,0 +1,43 @@
+"""Checks and conversions of the matrices that SciPy's linear algebra takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from afarray.core.array import Array, ArrayLike
+from afarray.numpy.linalg.matrices import as_inexact, require_finite, require_matrices
+from afarray.numpy.promotion import widen_half
+from afarray.runtime.operands import as_operand
+from afarray.transforms.vmap import vmap
+
+
+def widened(x: ArrayLike) -> Array:
+    return widen_half(as_operand(x))
+
+
+def check(check_finite: bool, *arrays: ArrayLike) -> None:
+    for x in arrays if check_finite else ():
+        require_finite(x, ValueError)
+
+
+def checked(a: ArrayLike, check_finite: bool, square: bool = True) -> Array:
+    """Return a stack of matrices in a dtype that LAPACK has."""
+    check(check_finite, a)
+    require_matrices(a := widened(a), square)
+    return as_inexact(a)[0]
+
+
+def system(a: Array, b: Array) -> tuple[Array, Array, bool]:
+    """Return the matrices, the right sides as columns, and whether those were vectors."""
+    require_matrices(a, square=True)
+    a, b = as_inexact(widened(a), widened(b))
+    vectors = b.ndim == 1 or b.shape == a.shape[:-1]
+    return a, b[..., None] if vectors else b, vectors
+
+
+def for_each(function: Callable[..., Any], *stacks: Array, ndim: int = 2) -> Any:
+    """Apply a function of single matrices, or vectors, to stacks whose leading axes are equal."""
+    for _ in stacks[0].shape[:-ndim]:
+        function = vmap(function)
+    return function(*stacks)
