@@ -1,5 +1,27 @@
 """Parts of SciPy, composed from afarray's primitives."""
 
-from afarray.scipy import fft, linalg, ndimage, signal, special
+from afarray.scipy import (
+    fft,
+    integrate,
+    interpolate,
+    linalg,
+    ndimage,
+    optimize,
+    signal,
+    sparse,
+    special,
+    stats,
+)
 
-__all__ = ["fft", "linalg", "ndimage", "signal", "special"]
+__all__ = [
+    "fft",
+    "integrate",
+    "interpolate",
+    "linalg",
+    "ndimage",
+    "optimize",
+    "signal",
+    "sparse",
+    "special",
+    "stats",
+]
