@@ -181,7 +181,7 @@ def quick(routine: Routine, grows: bool = False) -> Callable[..., Any]:
     function, size, writes = routine.on_host, routine.size, routine.writes
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        device, given = thread.selection.device, []
+        device, given = thread.selection().device, []
         hosts = _small(args, device, given)
         named = _small(kwargs.values(), device, given) if kwargs else ()
         if hosts is None or named is None or device is None:

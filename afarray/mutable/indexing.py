@@ -32,7 +32,7 @@ def get_item(x: ndarray, index: Any) -> Any:
         is_basic = type(index[0]) in _BASIC and type(index[1]) in _BASIC
     else:
         is_basic = kind in _BASIC or (kind is tuple and _BASIC.issuperset(map(type, index)))
-    if not (is_basic and x._root is cell.host and cell.device is thread.selection.device):
+    if not (is_basic and x._root is cell.host and cell.device is thread.selection().device):
         return _get(x, index)
     if type(part := x._view[index]) is not np.ndarray:
         return part
@@ -53,7 +53,7 @@ def set_item(x: ndarray, index: Any, values: Any) -> None:
         host = values._view
     elif type(values) not in SCALARS:
         is_basic = False
-    if is_basic and cell.device is thread.selection.device and tracing.trace is None:
+    if is_basic and cell.device is thread.selection().device and tracing.trace is None:
         with lock:
             if x._root is cell.host:
                 x._view[index] = host

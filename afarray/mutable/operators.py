@@ -67,7 +67,7 @@ def _in_place(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
             host = other._view if other._cell.device is cell.device else other
         if (host is not other or type(host) in SCALARS) and x._view.size < cells.SMALL:
             with lock:
-                if x._root is cell.host and cell.device is thread.selection.device:
+                if x._root is cell.host and cell.device is thread.selection().device:
                     if tracing.trace is None:
                         function(x._view, host)
                         return x

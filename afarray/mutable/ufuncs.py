@@ -93,7 +93,7 @@ def of_one(function: Callable[[Any], Any], otherwise: Callable[..., Any]) -> Cal
     def call(x: Any) -> Any:
         if type(x) is ndarray:
             cell = x._cell
-            if x._root is cell.host and cell.device is thread.selection.device:
+            if x._root is cell.host and cell.device is thread.selection().device:
                 if x._view.size < cells.SMALL:
                     return from_numpy(function(x._view), cell.device)
         elif type(x) in SCALARS:
@@ -107,7 +107,7 @@ def of_two(function: Callable[..., Any], otherwise: Callable[..., Any]) -> Calla
     """As `of_one`, for two operands."""
 
     def call(x1: Any, x2: Any) -> Any:
-        device, a, b, size = thread.selection.device, x1, x2, 1
+        device, a, b, size = thread.selection().device, x1, x2, 1
         if type(a) is ndarray and a._root is a._cell.host and a._cell.device is device:
             a = a._view
             size = a.size
