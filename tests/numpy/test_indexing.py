@@ -324,6 +324,8 @@ def test_apply_checks_indices_as_other_updates_do():
 
 def test_mul_is_multiply():
     assert xp.ones(2).at[xp.asarray([0, 0])].mul(3).tolist() == [9, 1]
+
+
 @pytest.mark.parametrize(
     "statement",
     [
