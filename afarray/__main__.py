@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from afarray.core.errors import AfError
+from afarray.jax_mode.importing import as_jax
 from afarray.mutable import profile, scripts
 from afarray.tools import demo
 from afarray.tools.report import info
@@ -34,13 +35,18 @@ def main() -> int:
     shown.add_argument("--clusters", type=positive, default=10, help="default: %(default)s")
     shown.add_argument("--steps", type=positive, default=10, help="default: %(default)s")
     script = commands.add_parser("run", help="run a script, whose NumPy is afarray.mutable")
-    script.add_argument("--profile", action="store_true", help="report on its lines afterwards")
+    mode = script.add_mutually_exclusive_group()
+    mode.add_argument("--profile", action="store_true", help="report on its lines afterwards")
+    mode.add_argument("--as-jax", action="store_true", help="replace its JAX, and not its NumPy")
     script.add_argument("script", type=existing)
     script.add_argument("arguments", nargs=argparse.REMAINDER, help="the script's own")
     options = parser.parse_args()
     if options.command == "run":
         own = scripts.OwnCode(options.script.resolve().parent)
-        scripts.redirect_numpy(own)
+        if options.as_jax:
+            as_jax()
+        else:
+            scripts.redirect_numpy(own)
         with profile.profiling(own) if options.profile else contextlib.nullcontext():
             scripts.run(options.script, options.arguments)
         return 0
