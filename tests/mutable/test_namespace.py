@@ -42,7 +42,7 @@ np.copyto(a, v, where=a > 0); np.put(v, [0, -1], 9); np.putmask(n, n > 1, [7, 8]
 np.place(v, v > 0, [1, 2]); np.put_along_axis(a, n[None] % 3, 0, 0); np.fill_diagonal(a, v[:3])
 a.sort(0); v[::-1].sort(); n.fill(2.7); a.flat[::5] = n[:3]; v.put(1, 5); np.nan_to_num(a, False)
 a[1:] += a[:-1]; v[1:] = v[:-1]; n[n] += 1; a[[0, 1]] = a[[1, 0]]; a[0], a[2] = a[2], a[0]
-n[:] = v * 3; v[n > 0] = [5]; a[a < 0] *= -1; a[0] = [1, v[0], a.sum(), 4]; a[1] = [[1, 2, 3, 4]]
+n[:] = v * 3; v[n > 0] = [5]; a[a < 0] *= -1; a[0] = [1, v[0], a.sum(), 4]; a[1] = np.ones((1, 4))
 a.shape = 2, 6; v.resize(6); r = np.ndarray((2, 3), int).shape
 host = r = numpy.zeros(4); host += v; assert type(host) is numpy.ndarray
 r = v.astype('f4'); r *= a[0]; r @= np.eye(4, dtype='f4')

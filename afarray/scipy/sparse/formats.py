@@ -52,7 +52,7 @@ class _Format(Sparse):
     def __init__(
         self, arg1: Any, shape: ShapeLike = None, dtype: DTypeLike = None, copy: bool = False
     ) -> None:
-        """Take a dense or sparse matrix, a shape, `(data, (row, col))` or `(data, indices, indptr)`.
+        """Take any matrix, a shape, `(data, (row, col))` or `(data, indices, indptr)`.
 
         `copy` changes nothing, since arrays are immutable.
         """

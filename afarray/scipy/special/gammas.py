@@ -17,6 +17,7 @@ from afarray.runtime.eager import staged, unary
 from afarray.scipy.special.elementwise import elementwise, real_operands
 from afarray.scipy.special.series import by_precision, host, polynomial, power_series
 from afarray.transforms.control import stop_gradient
+from afarray.transforms.grad import jvp
 
 _EXACT_FACTORS = 22  # a double holds the factorials up to this one
 _STIRLING_FROM = 10
