@@ -213,7 +213,7 @@ class Array(Methods):
         """Share memory only if that is afarray's, and holds no more than these values."""
         twin = self.__copy__()
         if (state := twin._state).status is PENDING:
-            state.is_copied = True
+            state.note_copy()
         elif state.ready_on and _is_part_or_borrowed(twin._buffer):
             buffer = state.device._driver.upload(twin._to_host())
             return Array._make(twin._type, unshared(state.device), buffer)
@@ -257,8 +257,9 @@ def _memory(buffer: Buffer) -> object:
 
 
 def _is_part_or_borrowed(buffer: Buffer) -> bool:
-    if not isinstance(whole := buffer, np.ndarray):
+    if not isinstance(buffer, np.ndarray):
         return False
+    whole = buffer
     while isinstance(whole.base, np.ndarray):
         whole = whole.base
     return whole.nbytes > buffer.nbytes or not whole.flags.writeable

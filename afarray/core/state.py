@@ -34,10 +34,12 @@ class State:
     status: Status
     device: Device
     ready_on: Device | None = None  # its device if it is READY, so that one test asks for both
-    is_copied: bool  # of a PENDING one: whether a copy waits for it, and so it must be no view
 
     def compute(self) -> None:
         """Make the arrays in this state READY, if they are pending."""
+
+    def note_copy(self) -> None:
+        """Learn that a copy waits for this PENDING result, and so it must be no view."""
 
     def to_host(self, type: ArrayType) -> np.ndarray:
         """Return values that are on no device, or raise the reason why they cannot be had."""

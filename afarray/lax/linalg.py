@@ -186,7 +186,8 @@ def tridiagonal_solve(dl: ArrayLike, d: ArrayLike, du: ArrayLike, b: ArrayLike) 
         """Of two rows, the one that starts with more is finished, and the other loses its start."""
         pairs = list(zip((*carried[:2], zero, carried[2]), row, strict=True))
         swaps = abs(row[0]) > abs(carried[0])
-        done, rest = ([xp.where(swaps, *pair[::step]) for pair in pairs] for step in (-1, 1))
+        done = [xp.where(swaps, new, old) for old, new in pairs]
+        rest = [xp.where(swaps, old, new) for old, new in pairs]
         factor = rest[0] / done[0]
         return [x - factor * y for x, y in zip(rest[1:], done[1:], strict=True)], done
 

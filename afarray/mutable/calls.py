@@ -17,10 +17,11 @@ from afarray.mutable import cells
 from afarray.mutable.cells import events, lock
 from afarray.mutable.views import HELD, View, from_device, from_numpy, ndarray, scalar
 
-SCALARS = frozenset({bool, int, float, complex, *np.sctypeDict.values()} - {np.object_, np.void})
+SCALARS = frozenset[Any]({bool, int, float, complex, *np.sctypeDict.values()})
+SCALARS -= {np.object_, np.void}
 # What NumPy neither writes to nor returns a view of.
 _INERT = SCALARS | {
-    *(str, type, slice, range, type(None), type(...), type(np._NoValue)),  # type: ignore[attr-defined]
+    *(str, type, slice, range, type(None), type(...), type(np._NoValue)),
     *(type(np.dtype(kind)) for kind in np.sctypeDict.values()),
 }
 # The device's functions raise these for what they lack too, so NumPy has the last word.
@@ -181,7 +182,7 @@ def quick(routine: Routine, grows: bool = False) -> Callable[..., Any]:
     function, size, writes = routine.on_host, routine.size, routine.writes
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        device, given = thread.selection().device, []
+        device, given = thread.selection().device, list[Any]()
         hosts = _small(args, device, given)
         named = _small(kwargs.values(), device, given) if kwargs else ()
         if hosts is None or named is None or device is None:

@@ -38,13 +38,13 @@ _ELEMENTWISE = """
 
 
 def _made_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    shape = args[0] if args else kwargs.get("shape")
+    shape: Any = args[0] if args else kwargs.get("shape")
     extents = shape if type(shape) in (tuple, list) else (shape,)
-    return math.prod([n for n in extents if isinstance(n, int | np.integer)])
+    return math.prod([int(n) for n in extents if isinstance(n, int | np.integer)])
 
 
 # The functions whose results can be far larger than their arguments.
-_GROWING = {
+_GROWING: dict[Any, Callable[..., int]] = {
     **dict.fromkeys((np.empty, np.full, np.ones, np.zeros), _made_size),
     np.outer: outer_size,
     np.where: broadcast_size,

@@ -88,7 +88,7 @@ def _basic(index: Any) -> tuple[Any, ...] | None:
     for item in index if isinstance(index, tuple) else (index,):
         if type(item) not in _BASIC:
             if type(item) is Array or type(item) is scalar:
-                array = item if type(item) is Array else item._cell.array
+                array = item._held() if isinstance(item, View) else item
                 if item.ndim or item.dtype.kind not in "iu" or is_traced(array):
                     return None
             elif isinstance(item, View | np.ndarray | bool | np.bool_) or not hasattr(

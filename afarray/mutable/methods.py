@@ -28,7 +28,7 @@ _COMPUTING = """
 """.split()
 _WRITING = ("partition", "put", "setfield", "sort")
 _READING = ("dump", "dumps", "tobytes", "tofile", "tolist")
-_CONVERSIONS = {
+_CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "bool": bool,
     "complex": complex,
     "float": float,

@@ -16,7 +16,12 @@ from afarray.mutable.cells import lock
 from afarray.mutable.ufuncs import call_size, of_one, of_two, on_device
 from afarray.mutable.views import View, ndarray, scalar
 
-_UNARY = {"abs": np.absolute, "invert": np.invert, "neg": np.negative, "pos": np.positive}
+_UNARY: dict[str, np.ufunc] = {
+    "abs": np.absolute,
+    "invert": np.invert,
+    "neg": np.negative,
+    "pos": np.positive,
+}
 _COMPARISONS = {
     "eq": np.equal,
     "ge": np.greater_equal,

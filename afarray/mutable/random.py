@@ -10,7 +10,7 @@ from afarray.mutable.calls import Routine, quick
 from afarray.mutable.namespace import mirror
 
 if TYPE_CHECKING:
-    from numpy.random import *  # type: ignore[assignment]
+    from numpy.random import *
 else:
     __getattr__, __dir__ = mirror(__name__, "numpy.random")
 

@@ -119,6 +119,8 @@ def of_two(function: Callable[..., Any], otherwise: Callable[..., Any]) -> Calla
                 return otherwise(x1, x2)
         elif type(b) not in SCALARS:
             return otherwise(x1, x2)
-        return from_numpy(function(a, b), device) if size < cells.SMALL else otherwise(x1, x2)
+        if size >= cells.SMALL or device is None:
+            return otherwise(x1, x2)
+        return from_numpy(function(a, b), device)
 
     return call

@@ -55,6 +55,10 @@ class Result(Held):
     siblings: Sequence[weakref.ref[Result]]  # all the call's results, if it has several
     array: Array | None  # once it has been computed
     origin: str  # the line of the program that made the call, if that takes much memory
+    is_copied: bool
+
+    def note_copy(self) -> None:
+        self.is_copied = True
 
     def _holds(self, state: State) -> bool:
         return self.array is None

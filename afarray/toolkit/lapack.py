@@ -125,7 +125,7 @@ def _qr(a: np.ndarray, *, full: bool) -> Sequence[np.ndarray]:
 def _qr_triangle(a: np.ndarray) -> np.ndarray:
     if _is_large(a):
         return _or_nan(functools.partial(_blocked_qr, full=False, with_q=False), a, alone=True)[0]
-    return _or_nan(lambda x: [np.linalg.qr(x, "r")], a)[0]
+    return _or_nan(lambda x: [np.asarray(np.linalg.qr(x, "r"))], a)[0]
 
 
 def _spectral(name: str, a: np.ndarray, *arguments: bool, **for_scipy: str) -> Any:

@@ -90,10 +90,10 @@ class Steps:
         self._steps: list[Callable[[dict[str, Block]], object]] = []
         self._starters: dict[Any, Callable[..., None]] = {}
         self.operands = [_operand(f"operand {n}", x) for n, x in enumerate(call.operands)]
-        self.results = [
-            self.new(f"result {n}", *(1, *x.type.shape[len(self.batch) :])[-2:], x.type.dtype)
-            for n, x in enumerate(call.writes)
-        ]
+        self.results = []
+        for n, x in enumerate(call.writes):
+            *_, rows, columns = 1, *x.type.shape[len(self.batch) :]
+            self.results.append(self.new(f"result {n}", rows, columns, x.type.dtype))
 
     def new(self, name: str, rows: int, columns: int, dtype: Any = None) -> Matrix:
         """Return dense matrices. They take over the memory of any earlier ones of this name."""

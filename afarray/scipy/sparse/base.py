@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -317,7 +318,7 @@ def format_class(format: str, is_matrix: bool) -> Any:
     return _CLASSES[format, is_matrix]
 
 
-def gathered(shape: Shape, blocks: list[tuple[Sparse, int, int]]) -> Sparse:
+def gathered(shape: Shape, blocks: Sequence[tuple[Sparse, int, int]]) -> Sparse:
     """Return the entries of some matrices as COO, each moved to a first row and column."""
     places = [block._coordinates() for block, _, _ in blocks]
     dtype = index_dtype(*shape)

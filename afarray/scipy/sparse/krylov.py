@@ -77,7 +77,7 @@ def gmres(
     def extend(state: State) -> State:
         """Add a vector to the basis. The rotations keep the projection of A triangular."""
         k, basis, rotations, triangle = state
-        vector, column = A(M(basis[k])), 0
+        vector, column = A(M(basis[k])), xp.asarray(0, basis.dtype)
         for _ in range(2):  # Gram and Schmidt's method, all at once, needs a second pass
             shares = basis.conj() @ vector
             vector, column = vector - shares @ basis, column + shares

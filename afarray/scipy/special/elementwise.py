@@ -63,10 +63,10 @@ def _differentiable(formula: Formula, slopes: Sequence[Formula | None] = ()) -> 
             for n, tangent in enumerate(tangents)
             if tangent is not None
         )
-        return [function(*primals)], [sum(others, first)]
+        return [apply(*primals)], [sum(others, first)]
 
-    def function(*operands: Array) -> Array:
+    def apply(*operands: Array) -> Array:
         params = {"function": lambda *xs: [formula(*xs)], "rule": rule, "graph": None}
         return bind(control.custom, operands, params)[0]
 
-    return function
+    return apply

@@ -27,8 +27,8 @@ def _scaled_exp1(z: Any) -> Any:
 
 def _scaled_expi(x: Any) -> Any:
     near, far = np.minimum(x, 50), np.maximum(x, 50)
-    series = sum(math.factorial(k) * far ** float(-k) for k in range(40))
-    return np.where(x < 50, near * np.exp(-near) * host().expi(near), series.astype(float))
+    series = sum(float(math.factorial(k)) * far ** float(-k) for k in range(40))
+    return np.where(x < 50, near * np.exp(-near) * host().expi(near), series)
 
 
 @elementwise(lambda x: xp.exp(x) / x)

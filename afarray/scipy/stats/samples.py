@@ -15,7 +15,7 @@ from afarray.runtime.eager import staged
 
 class ModeResult(NamedTuple):
     mode: Array
-    count: Array
+    count: Array  # type: ignore[assignment]
 
 
 def _omits(nan_policy: str) -> bool:
