@@ -42,6 +42,7 @@ from afarray.runtime.transfer import (
     sync,
 )
 from afarray.tools.compare import compare_backends
+from afarray.tools.kernels import kernel
 from afarray.tools.report import info
 from afarray.tools.scripting import constant, randn, randu, set_seed
 from afarray.transforms.callbacks import pure_callback
@@ -139,6 +140,7 @@ __all__ = [
     "jacrev",
     "jit",
     "jvp",
+    "kernel",
     "lax",
     "linear_transpose",
     "linearize",

@@ -9,7 +9,7 @@ from afarray.compiler.cost import SERIAL_SCAN, SUM_BLOCK
 from afarray.compiler.fusion.views import batch_stride
 from afarray.compiler.graphs.matrices.unread import drop_factors
 from afarray.compiler.render.dialect import Helpers
-from afarray.compiler.render.kernels import Rendered, RenderedKernel
+from afarray.compiler.render.rendered import Rendered, RenderedKernel
 from afarray.compiler.stages.program import Buffer, Kernel, LibraryCall, Nested, Program, View
 from afarray.compiler.stages.slots import Slots
 from afarray.compiler.target import Target
@@ -41,7 +41,7 @@ from afarray.toolkit.disk_cache import build_failure, cached_build, is_cached
 from afarray.toolkit.interpreter import interpreter, missing_operation
 from afarray.toolkit.kernel_device import KernelDevice, render_program
 from afarray.toolkit.lapack import FACTORISATIONS, is_many_small, matmul, tridiagonal_eigh
-from afarray.toolkit.linker import link_nest
+from afarray.toolkit.linker import link_call, link_nest
 from afarray.toolkit.pool import Block, Pool
 from afarray.toolkit.queue_device import QueueDevice
 from afarray.toolkit.sorting import plan_sort, sort_key_arguments

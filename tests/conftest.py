@@ -5,6 +5,7 @@ kernel that the test would have run.
 """
 
 import functools
+import gc
 import importlib.util
 import os
 import shutil
@@ -138,6 +139,13 @@ def same_dump(request):
             assert actual == textwrap.dedent(expected).strip()
 
     return compare
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _quick_collections():
+    """Spare each collection the millions of objects that earlier tests have left in caches."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

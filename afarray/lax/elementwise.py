@@ -7,7 +7,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
@@ -53,11 +53,19 @@ def _strict(name: str, kinds: str, formula: Any, summary: str = "") -> Callable[
     return function
 
 
-def _unary(*row: Any) -> Callable[[ArrayLike], Array]:
+class _Unary(Protocol):
+    def __call__(self, x: ArrayLike, /) -> Array: ...
+
+
+class _Binary(Protocol):
+    def __call__(self, x: ArrayLike, y: ArrayLike, /) -> Array: ...
+
+
+def _unary(*row: Any) -> _Unary:
     return unary(_strict(*row))
 
 
-def _binary(*row: Any) -> Callable[[ArrayLike, ArrayLike], Array]:
+def _binary(*row: Any) -> _Binary:
     return binary(_strict(*row))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple, Protocol, TypedDict, Unpack
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
@@ -175,7 +175,18 @@ def _scatter(
     return chosen.update(method, transpose(updates, chosen.places), **hints)
 
 
-def _scatter_by(name: str, method: str, summary: str) -> Callable[..., Array]:
+class _Scatter(Protocol):
+    def __call__(
+        self,
+        operand: ArrayLike,
+        scatter_indices: ArrayLike,
+        updates: ArrayLike,
+        dimension_numbers: ScatterDimensionNumbers,
+        **options: Unpack[Options],
+    ) -> Array: ...
+
+
+def _scatter_by(name: str, method: str, summary: str) -> _Scatter:
     def function(
         operand: ArrayLike,
         scatter_indices: ArrayLike,
@@ -191,10 +202,8 @@ def _scatter_by(name: str, method: str, summary: str) -> Callable[..., Array]:
 
 scatter = _scatter_by("scatter", "set", "Replace a window by updates at each start.")
 scatter_add = _scatter_by("scatter_add", "add", "Add a window of updates in at each start.")
-scatter_sub = _scatter_by("scatter_sub", "subtract", "Subtract a window of updates at each start.")
-scatter_mul = _scatter_by(
-    "scatter_mul", "multiply", "Multiply by a window of updates at each start."
-)
+scatter_sub = _scatter_by("scatter_sub", "subtract", "Subtract updates at each start.")
+scatter_mul = _scatter_by("scatter_mul", "multiply", "Multiply by updates at each start.")
 scatter_min = _scatter_by("scatter_min", "min", "Keep the smaller of each element and its updates.")
 scatter_max = _scatter_by("scatter_max", "max", "Keep the larger of each element and its updates.")
 

@@ -92,13 +92,19 @@ class Cell:
         return type(array._buffer) is np.ndarray and array._can_overwrite([array])
 
 
+def compute(array: Array) -> None:
+    if not array._state.ready_on:
+        array._state.compute()
+        if array.device.capabilities.host_memory:  # or else the download waits
+            events.debug(WAIT)
+
+
 def fetch(array: Array) -> np.ndarray:
     """Return an Array's values, which must not be written to."""
-    is_near, is_ready = array.device.capabilities.host_memory, array._state.ready_on
+    compute(array)
     host = array._to_host()
-    if not (is_near and is_ready):
+    if not array.device.capabilities.host_memory:
         events.debug(WAIT)
-    if not is_near:
         events.debug(TO_HOST, host.nbytes)
     return host
 

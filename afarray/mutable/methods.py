@@ -141,6 +141,14 @@ class _Array:
     def __buffer__(self: Any, flags: int) -> memoryview:
         return self._on_host().data
 
+    def to_device(self: Any, device: Any, /, *, stream: None = None) -> Any:
+        """Return a copy that belongs to another device or backend."""
+        return View._holding(self._value().to_device(device, stream=stream))
+
+    def to_numpy(self: Any) -> np.ndarray:
+        """Return NumPy's own array over the same values, which stay on the host while it lives."""
+        return self._on_host().view()
+
     def setflags(self: Any, *args: Any, **kwargs: Any) -> None:
         self._current().setflags(*args, **kwargs)
 

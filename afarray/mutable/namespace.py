@@ -32,7 +32,7 @@ def mirror(ours: str, theirs: str) -> tuple[Callable[[str], Any], Callable[[], l
     """Return the `__getattr__` and the `__dir__` of our module."""
 
     def find(name: str) -> Any:
-        if name.startswith("__") and name not in ("__all__", "__version__"):
+        if name.startswith("__") and name not in ("__all__", *np.__all__):
             raise AttributeError(f"module {ours!r} has no attribute {name!r}")
         value = getattr(importlib.import_module(theirs), name)
         if name in _INDEXED:

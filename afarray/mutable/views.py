@@ -66,7 +66,7 @@ class View(Writable):
         """Return a NumPy view that is good for as long as it lives."""
         cell = self._cell
         if (array := cell.array) is not None:
-            array._state.compute()  # before other threads' writes have to wait
+            cells.compute(array)  # before other threads' writes have to wait
         with lock:
             cell.to_host()
             view = self._current()

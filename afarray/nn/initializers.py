@@ -133,7 +133,17 @@ def variance_scaling(
     return _initializer(draw, dtype)
 
 
-def _preset(name: str, scale: int, mode: str, distribution: str) -> Callable[..., Initializer]:
+class _Preset(Protocol):
+    def __call__(
+        self,
+        in_axis: Axes = -2,
+        out_axis: Axes = -1,
+        batch_axis: Axes = (),
+        dtype: DTypeLike = None,
+    ) -> Initializer: ...
+
+
+def _preset(name: str, scale: int, mode: str, distribution: str) -> _Preset:
     def preset(
         in_axis: Axes = -2, out_axis: Axes = -1, batch_axis: Axes = (), dtype: DTypeLike = None
     ) -> Initializer:

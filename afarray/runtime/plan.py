@@ -25,6 +25,7 @@ from afarray.ops import fft, indexing, linalg, movement, sorting
 from afarray.ops.control import LOOPS_AND_BRANCHES
 from afarray.ops.elementwise import ELEMENTWISE, convert
 from afarray.ops.plain import plain_graph
+from afarray.ops.user_kernel import user_kernel
 from afarray.runtime.execution import executable, is_watched
 from afarray.runtime.operands import Constant, HugeInteger, from_host, input_for
 from afarray.runtime.staging import stage
@@ -37,6 +38,7 @@ _UPDATES = (indexing.update, indexing.scatter)
 _LIBRARY_CALLS = {
     x for m in (fft, linalg, sorting) for x in vars(m).values() if type(x) is Primitive
 }
+_COMPILED = {*LOOPS_AND_BRANCHES, user_kernel}  # even outside `jit`
 _VIEWS = (movement.broadcast, movement.reshape, movement.transpose, indexing.slice_)
 
 
@@ -174,9 +176,8 @@ def make_plan(
 ) -> Plan:
     """Trace `function` and hand it to a device: to `compile` if `optimise`, else to `prepare`."""
     lowered = lower(function, keys, device, name)
-    # A loop earns its compile time even outside `jit`.
-    loops = any(node.primitive in LOOPS_AND_BRANCHES for node in lowered.graph.nodes)
-    return Plan(lowered, len(keys), optimise or loops)
+    needs_compiler = any(node.primitive in _COMPILED for node in lowered.graph.nodes)
+    return Plan(lowered, len(keys), optimise or needs_compiler)
 
 
 def _is_large(graph: Graph, device: Device) -> bool:

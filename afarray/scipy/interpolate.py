@@ -54,8 +54,10 @@ class RegularGridInterpolator:
     def __call__(self, xi: ArrayLike, method: str | None = None) -> Array:
         """Interpolate at points whose coordinates lie along the last axis, or are a tuple."""
         count = len(self.grid)
-        xi = xp.stack(xp.broadcast_arrays(*xi), -1) if isinstance(xi, tuple) else xp.asarray(xi)
-        xi = xi.reshape(-1, count) if xi.ndim < 2 and count == 1 else xi
+        if isinstance(xi, tuple):
+            xi = xp.stack(xp.broadcast_arrays(*xi), -1)
+        elif (xi := xp.asarray(xi)).ndim < 2:
+            xi = xi.reshape(-1, count)
         if xi.shape[-1:] != (count,):
             raise ValueError(f"points of shape {xi.shape} do not have {count} coordinates")
         nearest = _known(method or self.method) == "nearest"

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 import stat
 import time
 import uuid
@@ -115,6 +116,10 @@ def _shrink(folder: Path, budget: int) -> None:
 
 def build_failure(compiler: str, log: str, source: str) -> AfError:
     """Return the error for a kernel that does not compile."""
-    numbered = "\n".join(f"{number:4} {line}" for number, line in enumerate(source.split("\n"), 1))
-    message = f"{compiler} could not build a kernel:\n{log.strip()}\n\nIts source:\n{numbered}"
+    # Where the log blames a user's text, which "#line" has numbered from 1, only that is shown.
+    parts = dict(re.findall(r'#line 1 "(body|preamble)"\n(.*?)\n(?=#line)', source, re.DOTALL))
+    name = next((name for name in parts if re.search(rf"\b{name}[:(]\d", log)), "source")
+    lines = enumerate(parts.get(name, source).split("\n"), 1)
+    numbered = "\n".join(f"{number:4} {line}" for number, line in lines)
+    message = f"{compiler} could not build a kernel:\n{log.strip()}\n\nIts {name}:\n{numbered}"
     return AfError(ErrorCode.RUNTIME, message)

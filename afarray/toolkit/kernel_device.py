@@ -11,7 +11,8 @@ from contextlib import suppress
 from afarray.compiler.log import PassLog
 from afarray.compiler.pipeline import Observer, compile_graph, unobserved
 from afarray.compiler.render.dialect import Dialect
-from afarray.compiler.render.kernels import Rendered, render_kernels
+from afarray.compiler.render.kernels import render_kernels
+from afarray.compiler.render.rendered import Rendered
 from afarray.compiler.stages.program import Buffer, LibraryCall, Nested, Program
 from afarray.compiler.target import Target
 from afarray.core.contract import Executable
@@ -36,7 +37,7 @@ class KernelDevice(ProgramDevice):
 
     fuses = True
     views_have_base = True
-    extensions = frozenset({"top_k", "at_ranks"})
+    extensions = frozenset({"top_k", "at_ranks", "user_kernel"})
 
     def __init__(self, target: Target, dialect: Dialect) -> None:
         super().__init__()
@@ -61,7 +62,8 @@ class KernelDevice(ProgramDevice):
         log = PassLog(graph)
         program, kernels = render_program(graph, self.target, self.dialect, log.add)
         programs = list(program.walk())
-        calls = [x.node for inner in programs for x in inner.steps if isinstance(x, LibraryCall)]
+        steps = [x for inner in programs for x in inner.steps if x not in kernels]
+        calls = [x.node for x in steps if isinstance(x, LibraryCall)]
         return Explanation(
             kernels=tuple(
                 KernelReport(text.summary, text.source, _types(step.reads), _types(step.writes))

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from afarray.compiler.persistent.suspend import FINISHED
-from afarray.compiler.render.kernels import Rendered
-from afarray.compiler.stages.program import Buffer, Kernel, Nested, Program
+from afarray.compiler.render.rendered import Rendered
+from afarray.compiler.stages.program import Buffer, Kernel, LibraryCall, Nested, Program
 from afarray.core import out_of_memory
 from afarray.core.contract import Executable
 from afarray.core.script import Script
@@ -82,7 +82,7 @@ def link(
             if isinstance(step, Nested):
                 run, inputs = link_nest(device, step, kernels), [*step.scalars, *step.operands]
             else:
-                run, inputs = device.library_call(step), [*step.reads]
+                run, inputs = link_call(device, step, kernels), [*step.reads]
                 if number >= overwrite:
                     run = functools.partial(out_of_memory.with_retry, run)
             results = script.call_many(len(step.writes), run, *map(name, inputs))
@@ -97,6 +97,20 @@ def link(
         for buffer, type_ in program.outputs
     ]
     return script.finish(outputs, retries=outermost)
+
+
+def link_call(device: ProgramDevice, call: LibraryCall, kernels: Rendered) -> Executable:
+    """Return a function from the operands of a library call, or a user's kernel, to its results."""
+    if call not in kernels:
+        return device.library_call(call)
+    script = Script(len(call.reads))
+    names = dict(zip(call.reads, script.parameters, strict=True))
+    names |= {buffer: script.call(device.allocator(buffer.type)) for buffer in call.writes}
+    for kernel in (*kernels[call].before, kernels[call]):
+        if kernel.groups:
+            launch = device.launcher(device.load(kernel.source), kernel)
+            script.call(launch, *map(names.__getitem__, kernel.buffers))
+    return script.finish([names[buffer] for buffer in call.writes])
 
 
 def link_nest(device: ProgramDevice, step: Nested, kernels: Rendered) -> Executable:

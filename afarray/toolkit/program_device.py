@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from afarray.compiler.render.kernels import Rendered, RenderedKernel
+from afarray.compiler.render.rendered import Rendered, RenderedKernel
 from afarray.compiler.stages.program import LibraryCall, Nested, Program
 from afarray.core.cache import BoundedCache
 from afarray.core.contract import BackendDevice, Executable

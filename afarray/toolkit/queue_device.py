@@ -15,7 +15,7 @@ import numpy as np
 
 from afarray.compiler.cost import BATCH
 from afarray.compiler.render.dialect import Dialect
-from afarray.compiler.render.kernels import Rendered
+from afarray.compiler.render.rendered import Rendered
 from afarray.compiler.stages.program import Nested
 from afarray.compiler.target import Target
 from afarray.core import out_of_memory, process

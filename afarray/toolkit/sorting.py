@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from afarray.compiler.render.dialect import Helpers
-from afarray.compiler.render.kernels import RenderedKernel
+from afarray.compiler.render.rendered import RenderedKernel
 from afarray.compiler.stages.program import LibraryCall
 from afarray.core.contract import Executable
 from afarray.core.dtypes import INT64, DType

@@ -108,12 +108,7 @@ class Jitted(Wrapper):
         if settings.disable_jit:
             return self._function(*args, **kwargs)
         split = self._split(args, kwargs)
-        if places := writable_places(split.leaves):
-            pure = split._replace(
-                leaves=[as_operand(x) if n in places else x for n, x in enumerate(split.leaves)],
-                key=(*split.key, places),
-                function=returning_writes(split.function, split.leaves),
-            )
+        if (pure := _without_writes(split)) is not split:
             return apply_writes(split.leaves, *self._call(pure))
         if self._donated and tracing.trace is None:
             return self._call_donating(args, kwargs)
@@ -306,13 +301,24 @@ def jit(
     return (lambda fun: Jitted(fun, *options)) if fun is None else Jitted(fun, *options)
 
 
+def _without_writes(split: _Call) -> _Call:
+    """Return a call that also returns what this one writes to its arguments, if it can write."""
+    if not (places := writable_places(split.leaves)):
+        return split
+    return split._replace(
+        leaves=[as_operand(x) if n in places else x for n, x in enumerate(split.leaves)],
+        key=(*split.key, places),
+        function=returning_writes(split.function, split.leaves),
+    )
+
+
 def explain(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     """Report what `jit` makes of `fun` for these arguments, without running it.
 
     Pass a jitted function to give it static arguments.
     """
     jitted = fun if isinstance(fun, Jitted) else Jitted(fun, None, None, None, None)
-    split = jitted._split(args, kwargs)
+    split = _without_writes(jitted._split(args, kwargs))
     device, keys = _keys(split.leaves)
     lowered = lower(split.function, keys, device, jitted._label)
     return explanation(lowered.graph, lowered.device)

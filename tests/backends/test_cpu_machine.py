@@ -12,7 +12,7 @@ import afarray as af
 import afarray.numpy as xp
 from afarray import lax
 
-HOST = np.random.default_rng(0).random((6, 6))
+HOST = np.random.default_rng(0).random((40, 40))  # too large for generated sorts and factors
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +29,7 @@ def shuffle(a, b, loop, branch, lib):
 
     def outer(i, state):
         a, b = state
-        q, r = lib.linalg.qr(a + lib.eye(6))
+        q, r = lib.linalg.qr(a + lib.eye(40))
         b = branch(i % 2 == 0, lambda: lib.sort(b * abs(r)), lambda: b)
         return b, loop(0, i, inner, lib.sort(abs(q)))
 

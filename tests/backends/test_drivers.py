@@ -87,6 +87,7 @@ def test_a_binary_that_the_driver_refuses_is_rebuilt(driver, tmp_path, monkeypat
 
     (kernel,) = af.explain(xp.negative, np.ones(3, np.int32)).kernels
     monkeypatch.setenv("AF_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(driver, "has_own_cache", False, raising=False)
     driver.build(kernel.source)
     (entry,) = tmp_path.glob("kernels/*/*")
     foreign = _digest(entry.name, b"foreign\0" * 64) + b"foreign\0" * 64

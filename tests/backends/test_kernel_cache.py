@@ -58,7 +58,7 @@ def test_a_second_process_takes_kernels_from_the_disk(real_backend, tmp_path):
         options = {"AF_CACHE_DIR": str(tmp_path), "AF_BACKEND": str(real_backend), "AF_TRACE": "1"}
         return run_script(SUM, **options).stderr
 
-    assert "compiled kernel" in run()
+    assert ("compiled kernel" in run()) != getattr(real_backend._driver, "has_own_cache", False)
     assert "compiled kernel" not in run()
 
 

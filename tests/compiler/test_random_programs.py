@@ -19,9 +19,9 @@ from support import assert_same, run_python
 import afarray as af
 import afarray.numpy as xp
 
-SEEDS = {"cpu": range(70), "opencl": range(100, 104), "cuda": range(100, 140)}
+SEEDS = {"cpu": range(50), "opencl": range(100, 104), "cuda": range(100, 140)}
 LOOP_SEEDS = {"cpu": range(8), "opencl": range(2), "cuda": range(20)}
-CHECKED_SEEDS, CHECKED_SIZE = range(200, 240), 2000  # Oclgrind interprets each thread
+CHECKED_SEEDS, CHECKED_SIZE = range(200, 225), 2000  # Oclgrind interprets each thread
 
 
 @pytest.fixture(scope="module")

@@ -75,7 +75,7 @@ def test_a_statement_does_what_it_does_in_numpy(placement, statement):
         names = {name: library.array(x) + 0 for name, x in inputs.items()}
         try:
             exec(statement, {"np": library, "numpy": np}, names)
-        except (TypeError, ValueError, IndexError, FloatingPointError) as error:
+        except (TypeError, ValueError, IndexError, AttributeError, FloatingPointError) as error:
             names["r"] = str(error) if "unhashable" not in str(error) else "", repr(type(error))
             assert ";" not in statement or "writeable" in statement
             assert not statement.startswith("r =")
@@ -84,10 +84,10 @@ def test_a_statement_does_what_it_does_in_numpy(placement, statement):
         assert isinstance(ours, mp.ndarray if isinstance(theirs, np.ndarray) else type(theirs)) or (
             type(theirs) in (bool, int)
         )
-        assert_same(ours, theirs, ulps=32, scale=1) if np.ndim(theirs) or isinstance(
-            theirs, float
-        ) else None
-        assert isinstance(theirs, np.ndarray | float) or ours == theirs
+        if np.ndim(theirs) or isinstance(theirs, float):
+            assert_same(ours, theirs, ulps=32, scale=1)
+        else:
+            assert ours == theirs
 
 
 def test_every_public_name_is_there():
@@ -185,10 +185,11 @@ def test_other_libraries_take_the_arrays(placement, peer):
         lambda x: (ndimage.gaussian_filter(x, 1, output=(y := x * 0)), y)[1],
         lambda x: integrate.solve_ivp(lambda t, y: -x[0] * y, (0, 1), x[1]).y,
         lambda x: sparse.csr_array(x) @ x.T + x @ sparse.csr_array(x).T + special.erf(x[:, :3]),
-        lambda x: (pandas.DataFrame(x) + x).assign(b=x[:, 0]).b * pandas.Series(x[:, 1]),
+        lambda x: pandas.DataFrame(x).assign(b=x[:, 0]).b * pandas.Series(x[:, 1]) + x[:, 2],
         lambda x: Image.fromarray(x.astype("u1")[:, ::2]),
     ):
         assert_same(use(x), use(host), ulps=4)
+    assert_same(pandas.DataFrame(x) + x.to_numpy(), 2 * host)
     axes = figures.Figure().subplots()
     axes.plot(x[0], x.T)
     axes.imshow(x, vmax=x.max())

@@ -15,7 +15,7 @@ import helper, scipy.linalg
 print(sys.argv[1:], __name__, np.__name__, la.__name__, helper.numpy.__name__)
 print(scipy.linalg._basic.np.__name__, type(zeros(2)), type(default_rng().random(2)))
 x = np.ones(2**18) * 2
-print(np.spacing(x).shape, sliding_window_view(x, 3).shape)
+print(np.trim_zeros(x).shape, sliding_window_view(x, 3).shape)
 print((x * x).sum())
 sys.exit(3)
 """

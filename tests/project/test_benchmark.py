@@ -17,11 +17,10 @@ def benchmark(need, tmp_path):
     return run
 
 
-def test_a_case_that_cannot_run_or_has_no_peer_is_shown_and_not_rated(benchmark):
-    report = benchmark("running/sum", "order/top_k", "image/label", "--without", "JAX")
-    for line in ("| running/ | 1 of 1 |", "| order/ | 0 of 1 |", "| **all** | 1 of 3 |"):
+def test_a_case_that_has_no_peer_is_shown_and_not_rated(benchmark):
+    report = benchmark("running/sum", "order/top_k", "--without", "JAX")
+    for line in ("| running/ | 1 of 1 |", "| order/ | 0 of 1 |", "| **all** | 1 of 2 |"):
         assert line in report
-    assert "afarray cpu cannot yet run image/label" in report
 
 
 def test_loops_are_rated_without_time_warp_and_by_their_first_calls_too(benchmark):

@@ -1,6 +1,7 @@
 """The examples in the README, the manual and the docstrings run as written."""
 
 import doctest
+import inspect
 import re
 import sys
 
@@ -35,8 +36,11 @@ def test_links_lead_somewhere():
 def test_docstring_examples():
     assert all(hasattr(af, name) for name in af.__all__)
     modules = [module for name, module in list(sys.modules.items()) if name.startswith("afarray.")]
+    mirrors = af.mutable, af.mutable.fft, af.mutable.linalg, af.mutable.random  # with NumPy's text
     results = [
-        doctest.testmod(module, extraglobs={"af": af, "xp": xp, "np": np}) for module in modules
+        doctest.testmod(module, extraglobs={"af": af, "xp": xp, "np": np})
+        for module in modules
+        if inspect.ismodule(module) and module not in mirrors
     ]
     assert sum(result.failed for result in results) == 0
     assert sum(result.attempted for result in results) > 10

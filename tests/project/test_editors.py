@@ -50,7 +50,7 @@ def public_names(prefix, module):
         value = getattr(module, name)
         if not inspect.ismodule(value):
             yield f"{prefix}.{name}", value
-        elif value is not xp:
+        elif value not in (xp, af.mutable):  # whose names are NumPy's, by its own stubs
             yield from public_names(f"{prefix}.{name}", value)
 
 

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+from inspect import ismodule
 
 import pytest
 from support import ROOT
@@ -11,9 +12,8 @@ import afarray.numpy as xp
 
 PUBLIC_MODULES = [
     "afarray",
-    *(f"afarray.{name}" for name in ("numpy", "numpy.linalg", "numpy.fft", "lax", "nn", "random")),
-    *(f"afarray.scipy{name}" for name in ("", ".linalg", ".signal", ".special")),
-    *(f"afarray.{name}" for name in ("tree", "tree_util", "dask", "backend_api")),
+    "afarray.numpy",
+    *re.findall(r"^\| \[(afarray[\w.]+)\]", (ROOT / "docs/reference.md").read_text(), re.MULTILINE),
 ]
 
 
@@ -41,7 +41,10 @@ def listed(owner):
 def test_the_reference_lists_exactly_the_public_names(module, need):
     if module == "afarray.dask":
         need("dask")
-    assert listed(module) == set(importlib.import_module(module).__all__)
+    namespace = importlib.import_module(module)
+    assert listed(module) == set(namespace.__all__)
+    inner = [x.__name__ for name in namespace.__all__ if ismodule(x := getattr(namespace, name))]
+    assert {x for x in inner if x.startswith("afarray")} <= {*PUBLIC_MODULES, "afarray.mutable"}
 
 
 def test_the_reference_lists_the_attributes_of_an_array():

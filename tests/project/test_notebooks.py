@@ -7,8 +7,14 @@ import re
 import pytest
 from support import ROOT
 
+import afarray as af
+
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+def has_gpu():
+    return any(not af.devices(x)[0].capabilities.is_cpu for x in af.get_available_backends())
 
 
 def outputs(notebook):
@@ -30,6 +36,8 @@ def test_it_runs(path, need, monkeypatch, tmp_path):
 
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    if int(path.name[0]) > 2 and not has_gpu():
+        monkeypatch.setenv("AF_BACKEND", "cpu")  # PoCL would spend minutes compiling
     notebook = nbformat.read(path, as_version=4)
     stored = plots(notebook)
     NotebookClient(notebook, timeout=600, startup_timeout=300).execute(cwd=path.parent)

@@ -14,7 +14,6 @@ UNUSED = {
     "isin(assume_unique)": HINT,
     "meshgrid(copy)": SHARED,
     "polyval(unroll)": "a hint about speed, which cannot change the result",
-    "reshape(copy)": SHARED,
     "sort(stable)": STABLE,
     "take(indices_are_sorted)": HINT,
     "take(unique_indices)": HINT,

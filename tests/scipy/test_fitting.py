@@ -18,7 +18,9 @@ def valley(x, floor=1):
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-3), ("float64", 1e-8)])
 def test_minima_of_a_batch(numpy_only, dtype, tolerance):
-    search = lambda floor: minimize(valley, np.zeros(2, dtype), (floor,), method="BFGS", tol=tolerance)
+    search = lambda floor: minimize(
+        valley, np.zeros(2, dtype), (floor,), method="BFGS", tol=tolerance
+    )
     found = af.jit(af.vmap(search))(np.array([1, -1.5, 0], dtype))
     assert found.success.all() and found.x.dtype == dtype and found.nit.max() < 50
     np.testing.assert_allclose(found.x, [[1, 1], [-1.5, 2.25], [0, 0]], atol=10 * tolerance)

@@ -43,11 +43,13 @@ def test_distributions(name):
         x = shares if method in ("ppf", "isf") else points
         operands = [np.asarray(v, float) for v in (x, *SHAPES[name], *placing)]
         if method in absent.split():
-            with pytest.raises(NotImplementedError, match=method):
+            with pytest.raises(NotImplementedError, match="not supported"):
                 getattr(ours, method)(*operands)
             continue
         with np.errstate(all="ignore"):
             expected = getattr(theirs, method)(*operands)
+            if method == "logcdf":  # SciPy's forgets bad parameters beyond a discrete support
+                expected[np.isnan(theirs.cdf(*operands))] = np.nan
         floor = 1e-15 if method.startswith("log") or x is shares else 1e-300
         found = getattr(ours, method)(*operands)
         np.testing.assert_allclose(found, expected, 1e-10, floor, err_msg=method)
@@ -107,5 +109,7 @@ def test_statistics_of_samples(axis, policy):
     for method in ("average", "min", "max", "dense", "ordinal", "other"):
         compare("rankdata", x, method, axis=axis, nan_policy=policy)
     compare("sem", x, axis, nan_policy=policy)
-    for ours, theirs in zip(stats.mode(x, axis, policy), scipy.stats.mode(x, axis, policy), strict=True):
+    for ours, theirs in zip(
+        stats.mode(x, axis, policy), scipy.stats.mode(x, axis, policy), strict=True
+    ):
         assert_same(ours * 1.0, theirs * 1.0)

@@ -27,6 +27,8 @@ MADE_AFTER_TRANSFORMATIONS = {
     "partial_scatter",
     "partial_cumulate",
     "rotate",
+    "qr_triangle",
+    "eigvalsh",
     "beats_maximum",
     "beats_minimum",
 }
@@ -221,7 +223,7 @@ def test_every_primitive_has_its_rules_and_a_case():
         graph = trace_over(function, [xp.asarray(x)._type for x in inputs], "test").graph
         tested.update(primitives_of(graph))
     for name, found in PRIMITIVES.items():
-        if name in MADE_AFTER_TRANSFORMATIONS | WITHOUT_OPERANDS:
+        if name in MADE_AFTER_TRANSFORMATIONS | WITHOUT_OPERANDS | {"user_kernel"}:
             continue
         integers_only = name in ELEMENTWISE and not set(found.kinds) & set("fc")
         assert found in BATCH_RULES, name

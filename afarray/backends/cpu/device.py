@@ -30,6 +30,7 @@ from afarray.backend_api import (
     Script,
     Target,
     array_type,
+    link_call,
     link_nest,
     load_dialect,
     out_of_memory,
@@ -129,7 +130,8 @@ class CpuDevice(KernelDevice):
 
     def builds(self, sources: list[str]) -> list[Callable[[], object]]:
         assert self._toolchain
-        new = [source for source in sources if not self._toolchain.has_built(source)]
+        # A user's text, which "#line" marks, could define anything, and so is built alone.
+        new = [x for x in sources if not (self._toolchain.has_built(x) or "#line" in x)]
         return [partial(self._load_together, batch) for batch in batches(new, usable_cores())]
 
     def _load_together(self, sources: list[str]) -> None:
@@ -149,7 +151,7 @@ class CpuDevice(KernelDevice):
             if isinstance(inner, Kernel):
                 return Launch(self.load(kernels[inner].source), kernels[inner])
             if isinstance(inner, LibraryCall):
-                return self.library_call(inner)
+                return link_call(self, inner, kernels)
             return link_nest(self, inner, kernels) if inner in kernels else None
 
         return Assembly(step, plan, self.allocator).executable(self._runner)

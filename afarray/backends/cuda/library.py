@@ -26,6 +26,7 @@ from .solvers import SOLVERS
 
 _SORTS = ("sort", "argsort", "top_k", "at_ranks")
 _LONG_ROW = 2**12  # CuPy sorts one such row well, and several rows slowly
+_HUGE = 2**28  # elements, from which cuSOLVER's work space may pass 32 bits, by version and dtype
 
 
 def plan_call(device: CudaDevice, call: LibraryCall) -> Executable:
@@ -63,6 +64,8 @@ def plan_call(device: CudaDevice, call: LibraryCall) -> Executable:
         except OverflowError as error:
             raise _too_large(call) from error
         except (RuntimeError, ImportError) as error:  # each library derives an error of its own
+            if "CUSOLVER_STATUS_INVALID_VALUE" in str(error) and max(sizes) >= _HUGE:
+                raise _too_large(call) from error
             raise device.failure(error) from error
         except MemoryError:  # Thrust puts its own in the place of the pool's
             if not refused:

@@ -6,10 +6,12 @@ imported on use, since loading them is slow.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import cupy
+import cupyx
 import numpy as np
 
 from afarray.backend_api import AfError, ErrorCode
@@ -129,12 +131,40 @@ def _qr_triangle(device: CudaDevice, a: Any) -> Any:
     return _or_nan(lambda x: [cupy.linalg.qr(x, "r")], a)[0]
 
 
+def _converged(decompose: Callable[[Any], Sequence[Any]], pieces: Iterable[Any]) -> list[Any]:
+    """Decompose matrices or stacks in turn, giving NaN for each matrix that cuSOLVER gives up on.
+
+    CuPy does not say which of a stack that is, so the stack is halved until the matrix is alone.
+    It then gets a second chance, by the method for large ones.
+    """
+
+    def attempt(a: Any) -> Sequence[Any]:
+        with suppress(np.linalg.LinAlgError), cupyx.errstate(linalg="raise"):
+            return _or_nan(decompose, a)
+        if a.ndim == 2:
+            return _or_nan(decompose, cupy.full_like(a, np.nan))
+        half = len(a) // 2
+        return _converged(decompose, [a[:half], a[half:]] if half else [a[0]])
+
+    first, *others = map(attempt, pieces)
+    if not others:
+        return list(first)
+    return [cupy.concatenate([x.ravel() for x in xs]) for xs in zip(first, *others, strict=True)]
+
+
+def _batches(a: Any) -> list[Any]:
+    if a.ndim == 2:
+        return [a]
+    stack = _stack(a)
+    return [stack[n : n + _JACOBI_COUNT] for n in range(0, len(stack), _JACOBI_COUNT)]
+
+
 def _svd(device: CudaDevice, a: Any, *, full: bool) -> list[Any]:
-    return _or_nan(lambda x: cupy.linalg.svd(x, full), a)
+    return _converged(lambda x: cupy.linalg.svd(x, full), _batches(a))
 
 
 def _svdvals(device: CudaDevice, a: Any) -> Any:
-    return _or_nan(lambda x: [cupy.linalg.svd(x, compute_uv=False)], a)[0]
+    return _converged(lambda x: [cupy.linalg.svd(x, compute_uv=False)], _batches(a))[0]
 
 
 def _eigh(
@@ -142,13 +172,9 @@ def _eigh(
 ) -> list[Any]:
     side = a.shape[-1]
     mirror = cupy.where(cupy.eye(side, dtype=bool), a.real, a.swapaxes(-1, -2).conj())
-    stack = _stack(cupy.where(cupy.tri(side, k=-1, dtype=bool), a, mirror))
+    a = cupy.where(cupy.tri(side, k=-1, dtype=bool), a, mirror)
     # CuPy gives any stack to the Jacobi method, which is meant for small matrices.
-    pieces = stack
-    if a.ndim > 2 and side <= _JACOBI_SIDE:
-        pieces = [stack[n : n + _JACOBI_COUNT] for n in range(0, len(stack), _JACOBI_COUNT)]
-    each = [_or_nan(decompose, piece) for piece in pieces]
-    return [cupy.concatenate(parts) for parts in zip(*each, strict=True)] if each[1:] else each[0]
+    return _converged(decompose, _batches(a) if side <= _JACOBI_SIDE else _stack(a))
 
 
 def _eigvalsh(device: CudaDevice, a: Any) -> Any:
@@ -163,7 +189,7 @@ def _eig(device: CudaDevice, a: Any) -> list[Any]:
             ErrorCode.NOT_SUPPORTED,
             "this cuSOLVER has no eig. Install a newer CUDA, or move the matrix to the CPU",
         )
-    return _or_nan(cupy.linalg.eig, a)
+    return _converged(cupy.linalg.eig, _stack(a))  # of a stack, CuPy checks only the last
 
 
 SOLVERS: dict[str, Callable[..., Any]] = {

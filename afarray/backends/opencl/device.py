@@ -28,6 +28,7 @@ from afarray.backend_api import (
     build_failure,
     cached_build,
     load_dialect,
+    uninterrupted,
 )
 
 _HERE = Path(__file__).parent
@@ -107,6 +108,8 @@ class OpenClDevice(QueueDevice):
         if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
         versions = handle.platform.version, handle.version, handle.driver_version
+        # PoCL, which would also compile each kernel once more to give a binary for ours.
+        self.has_own_cache = "PoCL" in handle.platform.version
         self._toolchain = repr((versions, self.name, handle.extensions, self._options))
 
     def obtain(self, size: int) -> cl.Buffer:
@@ -143,16 +146,19 @@ class OpenClDevice(QueueDevice):
             )
         built: list[cl._Program] = []
 
-        def compile_source(text: str) -> bytes:
+        def from_source(text: str) -> cl._Program:
             program = cl._Program(self._context, text)
             try:
-                built.append(self._built(program))
+                return self._built(program)
             except cl.Error as error:
                 if self.lacks_memory(error):
                     raise
                 log = program.get_build_info(self._handle, cl.program_build_info.LOG)
                 raise build_failure(self.name, f"{error}\n{log}", text) from None
-            return bytes(program.get_info(cl.program_info.BINARIES)[0])
+
+        def compile_source(text: str) -> bytes:
+            built.append(from_source(text))
+            return bytes(built[0].get_info(cl.program_info.BINARIES)[0])
 
         def load(binary: bytes) -> cl.Kernel:
             if built:
@@ -161,6 +167,8 @@ class OpenClDevice(QueueDevice):
             return cl.Kernel(self._built(program), "af_kernel")
 
         try:  # outside the lock, so that kernels build side by side while others run
+            if self.has_own_cache:
+                return cl.Kernel(uninterrupted(from_source, source), "af_kernel")
             return cached_build(source, self._toolchain, compile_source, load)
         except cl.Error as error:
             raise self.failure(error) from error

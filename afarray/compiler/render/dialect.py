@@ -25,7 +25,7 @@ from afarray.core.cache import lazy
 from afarray.core.dtypes import FLOAT16, FLOAT32, SUPPORTED, DType, real_dtype
 from afarray.core.errors import AfError, ErrorCode
 
-_MATH_LIBRARY = frozenset(
+MATH_LIBRARY = frozenset(
     "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 "
     "fabs floor fma fmax fmin fmod hypot lgamma log log10 log1p log2 nextafter pow rint sin sinh "
     "sqrt tan tanh trunc".split()
@@ -106,7 +106,7 @@ class Helpers:
             return full_name
         if dtype == FLOAT16:
             return self.function(name, FLOAT32)
-        if dtype.kind == "f" and name in _MATH_LIBRARY:
+        if dtype.kind == "f" and name in MATH_LIBRARY:
             pattern = self.dialect.single_math if dtype == FLOAT32 else self.dialect.double_math
             return pattern.format(name)
         raise AfError(ErrorCode.NOT_SUPPORTED, f"no kernel computes {name} for {dtype}")

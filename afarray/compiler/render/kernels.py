@@ -5,49 +5,24 @@ from __future__ import annotations
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import TypeAlias
-
-import numpy as np
 
 from afarray.compiler.cost import CostModel
-from afarray.compiler.persistent.suspend import Suspension
 from afarray.compiler.persistent.teams import Team, choose_teams
 from afarray.compiler.pipeline import Observer, schedule_kernel, schedule_nest, unobserved
 from afarray.compiler.render.dialect import Dialect
 from afarray.compiler.render.printer import print_routine
+from afarray.compiler.render.rendered import Rendered, RenderedKernel
+from afarray.compiler.render.user_kernels import render_user_kernel
 from afarray.compiler.stages.program import Buffer, Kernel, Nested, Program, Step
 from afarray.compiler.statements.form import reads, subvalues, walk, work
 from afarray.compiler.statements.values import Element, Number
 from afarray.compiler.target import Target
 from afarray.core.errors import AfError, ErrorCode
+from afarray.ops.user_kernel import user_kernel
 
 MANY_SOURCES = 64  # a program with more makes arguments of the numbers in its kernels,
 SHARED_SOURCES = 8  # wherever one source then stands for so many
 MAX_SOURCES = 10_000  # Linux gives a process 65,530 mappings, and a loaded kernel takes five
-
-
-@dataclasses.dataclass(frozen=True)
-class RenderedKernel:
-    """The source of a function named `af_kernel`, and how to start it.
-
-    Its arguments are `buffers`, then `values`. It is run for `groups` work groups of `group_size`
-    threads, or on a CPU for `groups` tasks.
-    """
-
-    source: str
-    buffers: tuple[Buffer, ...]
-    values: tuple[np.generic, ...]
-    groups: int
-    group_size: int
-    work: int  # roughly, in additions
-    summary: str
-    cooperative: bool = False  # all its groups must be resident
-    # Of a loop or a branch. Any buffer that its step does not give it is a new one.
-    results: tuple[Buffer, ...] = ()
-    suspension: Suspension | None = None
-
-
-Rendered: TypeAlias = dict[Step, RenderedKernel]
 
 
 def render(kernel: Kernel, target: Target, dialect: Dialect, observe: Observer) -> RenderedKernel:
@@ -109,6 +84,8 @@ def render_kernels(
             rendered[step] = render(step, target, dialect, observe)
         elif isinstance(step, Nested):
             rendered[step] = render_nest(step, teams[step], target, dialect, observe)
+        elif step.node.primitive is user_kernel:
+            rendered[step] = render_user_kernel(step, target, dialect)
 
     def sources() -> int:
         return len({text.source for text in rendered.values()})

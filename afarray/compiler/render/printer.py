@@ -36,17 +36,32 @@ _OPERAND = re.compile(r"(?<![\w.])[abc]\b")
 
 def print_routine(routine: Routine, parameters: Sequence[Buffer | Number], dialect: Dialect) -> str:
     """Return the whole source of a function named `af_kernel`."""
-    printer, bits = _Printer(routine, Helpers(dialect)), routine.index_dtype.itemsize * 8
-    declarations, arguments = zip(*map(printer.parameter, parameters), strict=True)
+    printer = _Printer(routine, Helpers(dialect))
+    signature = list(map(printer.parameter, parameters))
     local = [f"    LOCAL {printer.scratch(scratch)};" for scratch in routine.local]
+    lines = [*local, *printer.block(routine.body)]
+    return kernel_source(printer.helpers, routine.index_dtype, routine.threads, signature, lines)
+
+
+def kernel_source(
+    helpers: Helpers,
+    index: DType,
+    threads: int,
+    signature: Sequence[tuple[str, str]],
+    lines: Sequence[str],
+    *definitions: str,
+) -> str:
+    """`signature` has each parameter's declaration, and its value as a CPU is given it."""
+    dialect, bits = helpers.dialect, index.itemsize * 8
+    declarations, arguments = zip(*signature, strict=True)
     kernel = string.Template(dialect.section("kernel", BOOL) or "").substitute(
-        threads=routine.threads,
+        threads=threads,
         parameters=", ".join(declarations),
         arguments=", ".join(arguments),
-        body="\n".join([*local, *printer.block(routine.body)]),
+        body="\n".join(lines),
     )
-    types = f"typedef i{bits} idx;\ntypedef u{bits} uidx;"
-    return printer.helpers.source(f"{types}\n{dialect.section('indices', BOOL)}\n\n{kernel}")
+    types = f"typedef i{bits} idx;\ntypedef u{bits} uidx;\n{dialect.section('indices', BOOL)}"
+    return helpers.source("\n\n".join([types, *definitions, kernel]))
 
 
 class _Printer(Text):

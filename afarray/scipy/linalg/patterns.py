@@ -8,6 +8,7 @@ from typing import Any
 from afarray import numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.numpy.arguments import DTypeLike, broadcast_shapes, chosen_dtype
+from afarray.numpy.known import known_anywhere
 from afarray.runtime.eager import staged
 
 
@@ -77,11 +78,12 @@ def leslie(f: ArrayLike, s: ArrayLike) -> Array:
     return _joined(f[..., None, :], below, axis=-2)
 
 
-@staged("a")
 def companion(a: ArrayLike) -> Array:
     """Return a matrix whose eigenvalues are the roots of a polynomial, highest power first."""
-    if not a.ndim or a.shape[-1] < 2:
+    if not (a := xp.asarray(a)).ndim or a.shape[-1] < 2:
         raise ValueError(f"a needs at least two coefficients, but its shape is {a.shape}")
+    if known_anywhere(lambda a: a[..., 0] == 0, a):
+        raise ValueError("the first coefficient of a must not be zero")
     first = -a[..., 1:] / a[..., :1]
     return leslie(first, xp.ones_like(first[..., 1:]))
 

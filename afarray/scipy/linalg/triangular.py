@@ -133,8 +133,16 @@ def _solve_sylvester(a: Array, b: Array, q: Array) -> Array:
     return for_each(_sylvester, a, b, q) if q.size else q
 
 
-@custom_jvp
 def _sylvester(a: Array, b: Array, q: Array) -> Array:
+    return lax.custom_linear_solve(
+        lambda x: a @ x + x @ b,
+        q,
+        lambda _, q: _bartels_stewart(a, b, q),
+        lambda _, q: _bartels_stewart(a.T, b.T, q),
+    )
+
+
+def _bartels_stewart(a: Array, b: Array, q: Array) -> Array:
     (t, u), (s, v) = _schur(a), _schur(b)
     right, unit = adjoint(u) @ q @ v, xp.eye(len(t), dtype=t.dtype)
 
@@ -144,12 +152,6 @@ def _sylvester(a: Array, b: Array, q: Array) -> Array:
 
     x = u @ lax.fori_loop(0, len(s), column, xp.zeros_like(right)) @ adjoint(v)
     return x if q.dtype.kind == "c" else x.real
-
-
-@_sylvester.defjvp
-def _sylvester_jvp(primals: Sequence[Array], tangents: Sequence[Array]) -> Pair:
-    (a, b, _), (da, db, dq), x = primals, tangents, _sylvester(*primals)
-    return x, _sylvester(a, b, dq - da @ x - x @ db)
 
 
 def sqrtm(A: ArrayLike) -> Array:

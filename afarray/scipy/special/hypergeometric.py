@@ -91,7 +91,7 @@ def sph_harm_y(
         raise NotImplementedError("sph_harm_y does not support diff_n; use jacfwd")
     if n_max is None and is_traced(n):
         raise TypeError("sph_harm_y needs n_max when n is traced")
-    most = int(np.max(np.asarray(n), initial=0)) if n_max is None else n_max
+    most = int(np.asarray(n).real.max(initial=0)) if n_max is None else n_max
     return _harmonic(n, m, theta, phi, most)
 
 

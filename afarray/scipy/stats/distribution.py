@@ -13,6 +13,7 @@ from typing import Any
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
+from afarray.core.cache import lazy
 from afarray.numpy.promotion import promote_inexact, widen_half
 from afarray.runtime.bind import convert
 from afarray.runtime.eager import run_staged
@@ -69,7 +70,7 @@ class Distribution:
         """Return the inverse of `sf`."""
         return self._call("isf", (q, *args), kwargs)
 
-    @functools.cached_property
+    @lazy
     def _signature(self) -> inspect.Signature:
         discrete, kind = isinstance(self, Discrete), inspect.Parameter.POSITIONAL_OR_KEYWORD
         names = ["k" if discrete else "x", *self._shapes.split(), "loc", "scale"]

@@ -10,6 +10,7 @@ from afarray.transforms.rules import (
     jvp_structural,
     transposition,
     transposition_control,
+    user_kernels,
 )
 
 __all__ = [
@@ -22,4 +23,5 @@ __all__ = [
     "jvp_structural",
     "transposition",
     "transposition_control",
+    "user_kernels",
 ]

@@ -49,7 +49,7 @@ def test_a_copy_of_what_is_not_written_yet():
 
 
 def test_a_fault_in_the_body_of_a_loop():
-    graph = traced(lambda x: lax.fori_loop(0, 3, lambda i, x: xp.sort(-x), x), f32(8))
+    graph = traced(lambda x: lax.fori_loop(0, 3, lambda i, x: xp.sort(-x), x), f32(80))
     program = forms(graph)["plan_buffers"]
     program.steps[-1].programs[0].steps.reverse()
     with pytest.raises(AssertionError, match="read before it is written"):
