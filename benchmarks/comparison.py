@@ -54,12 +54,10 @@ def _time_case(
             continue  # a peer's time is of no use without one of afarray's
         try:
             timings[runner.name] = measure(runner, *case.build(runner.library, runner.kind))
-        except (AttributeError, NotImplementedError) as error:
-            if runner.device:
-                notes.append(f"{runner.name} cannot yet run {name}: {error}")
         except Exception as error:  # one fault must not cost the rest of a long run
             verdict = "FAILED" if runner.device else "A peer sat out"
-            notes.append(f"{verdict}: {name} on {runner.name}: {error!r:.200}")
+            if runner.device or not isinstance(error, AttributeError | NotImplementedError):
+                notes.append(f"{verdict}: {name} on {runner.name}: {error!r:.200}")
         clear(runner)
     for other in list(timings)[1:]:
         first = next(iter(timings))

@@ -28,6 +28,7 @@ from benchmarks import (
     short_axis,
     undecorated,
     versions,
+    whole_scripts,
 )
 from benchmarks.cases import CASES, SETS, Cases, matching
 from benchmarks.runners import Runner, backends, peers
@@ -37,8 +38,9 @@ TITLES = {
     "programs": "Other programs",
     "wide": "The wide set",
     "loops": "Loop programs",
+    "signals": "Signals, pictures and solvers",
 }
-SECTIONS = (*SETS, "small", "scripts", "short-axis", "schedules")
+SECTIONS = (*SETS, "small", "scripts", "numpy-scripts", "short-axis", "schedules")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -99,6 +101,8 @@ def beside_peers(ours: list[Runner], options: argparse.Namespace) -> Iterator[st
         yield from overheads.report([x for x in everyone() if not x.loops_only])
     if "scripts" in options.sections and ours[0].kind == "cpu":
         yield from undecorated.report()
+    if "numpy-scripts" in options.sections:
+        yield from whole_scripts.report(ours)
 
 
 def report(ours: list[Runner], options: argparse.Namespace) -> Iterator[str]:

@@ -1,0 +1,78 @@
+"""Times the NumPy scripts of `scripts/`, unchanged, each as a whole process."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.runners import Runner
+from benchmarks.tables import header, mean, number, row
+
+FOLDER = Path(__file__).parent / "scripts"
+TITLES = {"large": "NumPy scripts of large arrays", "small": "NumPy scripts of small arrays"}
+ROUNDS = 3  # after one that fills the kernel cache
+AS_CUPY = "import sys, cupy; exec(open(sys.argv[1]).read().replace('numpy as', 'cupy as'))"
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak of resident memory
+    numbers: list[float]  # that it printed
+
+
+def run(arguments: Sequence[str], **settings: str) -> Run:
+    started = time.perf_counter()
+    command = [sys.executable, *arguments]
+    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as process:
+        printed = process.stdout.read()
+        usage = os.wait4(process.pid, 0)[2]
+    numbers = map(float, re.findall(rb"-?\d+\.?\d*(?:e[-+]?\d+)?", printed))
+    return Run(time.perf_counter() - started, usage.ru_maxrss / 1e3, list(numbers))
+
+
+def best(arguments: Sequence[str], **settings: str) -> Run:
+    return min([run(arguments, **settings) for _ in range(ROUNDS + 1)][1:])
+
+
+def _agrees(ours: Run, expected: Run) -> bool:
+    same_count = len(ours.numbers) == len(expected.numbers)
+    return same_count and np.allclose(ours.numbers, expected.numbers, rtol=1e-6)
+
+
+def _cell(timed: Run, note: str = "") -> str:
+    return f"{number(timed.seconds)} s{note}, {timed.megabytes:,.0f} MB" if timed.numbers else ""
+
+
+def _table(kind: str, ours: list[Runner]) -> Iterator[str]:
+    has_cupy = ours[0].kind == "gpu" and kind == "large" and importlib.util.find_spec("cupy")
+    peers = {"NumPy": []} | ({"CuPy": ["-c", AS_CUPY]} if has_cupy else {})
+    yield header(
+        f"{TITLES[kind]}, with the speed against the best peer", "", *(x.name for x in ours), *peers
+    )
+    speeds: dict[str, list[float]] = {x.name: [] for x in ours}
+    for script in sorted((FOLDER / kind).glob("*.py")):
+        theirs, cells = [best([*start, str(script)]) for start in peers.values()], []
+        fastest = min(x.seconds for x in theirs if x.numbers)
+        for runner in ours:
+            device = f"{runner.device.backend}:{runner.device.id}"
+            timed = best(["-m", "afarray", "run", str(script)], AF_BACKEND=device)
+            speeds[runner.name].append(speed := fastest / timed.seconds)
+            cells.append(
+                _cell(timed, f" ({speed:.2f}x)") if _agrees(timed, theirs[0]) else "FAILED"
+            )
+        yield row(script.stem, *cells, *map(_cell, theirs))
+    yield row("**geometric mean**", *map(mean, speeds.values()), *[""] * len(peers))
+
+
+def report(ours: list[Runner]) -> Iterator[str]:
+    for kind in TITLES:
+        yield from _table(kind, ours)
