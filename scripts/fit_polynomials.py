@@ -27,6 +27,10 @@ def tails() -> dict[str, tuple[Callable[[Any], Any], tuple[Any, Any], tuple[int,
         "exp_tail": (series(lambda n: 1 / mp.factorial(n + 2)), (-reach, reach), (5, 11)),
         # log((1 + s) / (1 - s)) = 2 s + s^3 tail(s^2)
         "log_tail": (series(lambda n: mp.mpf(2) / (2 * n + 3)), (0, ratio), (3, 7)),
+        # The same, with its first term apart and more digits: 2 s + 2 s^3 / 3 + s^5 tail(s^2)
+        "long_log_tail": (series(lambda n: mp.mpf(2) / (2 * n + 5)), (0, ratio), (3, 8)),
+        # atan(t) = t + t^3 tail(t^2)
+        "atan_tail": (series(lambda n: -(mp.mpf(-1) ** n) / (2 * n + 3)), (0, 0.25), (6, 13)),
         # sin(r) = r + r^3 tail(r^2)
         "sin_tail": (
             series(lambda n: -((-1) ** n) / mp.factorial(2 * n + 3)),
@@ -92,12 +96,12 @@ def fitted(name: str, type_: str, function: Callable[[Any], Any], low: Any, high
     """Fit about the middle of a range, with the fewest terms that err by a quarter of an ULP."""
     centre = mp.nint(4 * (low + high)) / 8
     known, ends = functools.cache(lambda x: function(x + centre)), (low - centre, high - centre)
-    reference = mp.chebyfit(known, ends, 44, asc=False)
-    points = [(x, mp.polyval(reference, x, asc=False)) for x in mp.linspace(*ends, 41)]
+    reference = mp.chebyfit(known, ends, 44)
+    points = [(x, mp.polyval(reference, x)) for x in mp.linspace(*ends, 41)]
     tolerance = mp.ldexp(max(abs(y) for _, y in points), -PRECISIONS[type_] - 2)
     for terms in range(4, 40):
-        found = mp.chebyfit(known, ends, terms, asc=False)
-        if all(abs(mp.polyval(found, x, asc=False) - y) < tolerance for x, y in points):
+        found = mp.chebyfit(known, ends, terms)
+        if all(abs(mp.polyval(found, x) - y) < tolerance for x, y in points):
             return polynomial(name, type_, found, centre)
     raise ArithmeticError(f"{name} needs a shorter range")
 
@@ -107,7 +111,7 @@ def cpu_sections(type_: str) -> Iterator[str]:
     for name, value in constants(PRECISIONS[type_]).items():
         yield constant(name, type_, value)
     for name, (function, interval, terms) in tails().items():
-        yield polynomial(name, type_, mp.chebyfit(function, interval, terms[not single], asc=False))
+        yield polynomial(name, type_, mp.chebyfit(function, interval, terms[not single]))
     # erf(x) = x + x near(x^2) below 1, and 1 - exp(x far(x)) above
     yield fitted("erf_near", type_, lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1, 0, 1)
     yield fitted("erf_far", type_, lambda x: mp.log(mp.erfc(x)) / x, 1, 4 if single else 6)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from afarray.core.trace import is_traced, tracing
 from afarray.dispatch.active import active_device, check_owner, thread
 from afarray.mutable import cells
 from afarray.mutable.cells import events, lock
+from afarray.mutable.selections import is_waiting
 from afarray.mutable.views import HELD, View, from_device, from_numpy, ndarray, scalar
 
 SCALARS = frozenset[Any]({bool, int, float, complex, *np.sctypeDict.values()})
@@ -25,7 +27,7 @@ _INERT = SCALARS | {
     *(type(np.dtype(kind)) for kind in np.sctypeDict.values()),
 }
 # The device's functions raise these for what they lack too, so NumPy has the last word.
-_REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, NotImplementedError, AfError)
+REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, NotImplementedError, AfError)
 _LACKS = (ErrorCode.NOT_SUPPORTED, ErrorCode.NO_FLOAT64, ErrorCode.MISSING_OPERATION)
 
 
@@ -46,6 +48,7 @@ class Routine(NamedTuple):
     on_device: Callable[..., Any] | None = None  # it takes and returns writable arrays
     size: Callable[[Sequence[Any], dict[str, Any], Sequence[View]], int] = largest
     writes: bool = False  # to its first argument
+    on_selections: Callable[..., Any] | None = None  # that are waiting; None if they must not be
 
 
 def call(routine: Routine, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -60,6 +63,15 @@ def call(routine: Routine, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if Array in map(type, written):
         raise TypeError("an Array is immutable; write to `afarray.mutable.asarray(x)`")
     args, kwargs = substitute((args, kwargs), note)
+    if (
+        routine.on_selections
+        and any(map(is_waiting, args))
+        and tracing.trace is None
+        and is_quiet()
+    ):
+        with lock, suppress(*REFUSALS):
+            if (result := routine.on_selections(*args, **kwargs)) is not None:
+                return result
     arrays = [x for x in found if isinstance(x, View)]
     device = None
     for x in arrays:
@@ -85,14 +97,14 @@ def _run(
     if routine.on_device and (traced or _suits_device(found, arrays, is_large)):
         try:
             result = routine.on_device(*args, **kwargs)
-        except _REFUSALS as error:
+        except REFUSALS as error:
             is_fault = isinstance(error, AfError) and error.code not in _LACKS
             if traced or is_fault:
                 raise
         else:
             events.debug(cells.DEVICE_CALL)
             uses = max([x._cell.small_uses for x in arrays], default=0)
-            if isinstance(result, View) and result._cell.small_uses < uses:
+            if uses and isinstance(result, View) and result._cell.small_uses < uses:
                 result._cell.small_uses = uses  # or a chain of small calls would never leave
             return result
     if is_large:
@@ -108,7 +120,12 @@ def _suits_device(found: list[Any], arrays: list[View], is_large: bool) -> bool:
             x._cell.small_uses = 0
     elif not [x for x in arrays if x._cell.keeps_small_use()]:
         return False
-    return {*np.geterr().values()} <= {"ignore", "warn"}  # kernels raise no floating-point errors
+    return is_quiet()
+
+
+def is_quiet() -> bool:
+    """Tell whether no floating-point error has to be raised, which kernels cannot do."""
+    return {*np.geterr().values()} <= {"ignore", "warn"}
 
 
 def _on_host(

@@ -38,7 +38,7 @@ class Cell:
     trace: Trace | None  # the one it was made in, and the only one that may write to it
     host: np.ndarray | None = None
     array: Array | None = None
-    stand_in: np.ndarray
+    stand_in: np.ndarray = np.empty(0)
     loans: Sequence[ref[np.ndarray]] = ()  # others' arrays over `host`, which keep it there
     small_uses = 0  # since the last large one
 

@@ -21,6 +21,7 @@ from afarray.mutable.calls import (
     writable,
 )
 from afarray.mutable.layouts import VIEWING, laid_out_like, viewing
+from afarray.mutable.selections import total_of
 from afarray.mutable.ufuncs import outer_size
 from afarray.mutable.views import View
 
@@ -39,6 +40,8 @@ _ELEMENTWISE = """
 
 def _made_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
     shape: Any = args[0] if args else kwargs.get("shape")
+    if type(shape) is int:
+        return shape
     extents = shape if type(shape) in (tuple, list) else (shape,)
     return math.prod([int(n) for n in extents if isinstance(n, int | np.integer)])
 
@@ -56,7 +59,7 @@ def for_writable(function: Callable[..., Any]) -> Callable[..., Any]:
     if name in _DESCRIPTIONS:
         return lambda *args, **kwargs: function(*substitute(args, _described), **kwargs)
     size = _GROWING.get(function, largest)
-    routine = Routine(function, _on_device(function), size, function in WRITERS)
+    routine = Routine(function, _on_device(function), size, function in WRITERS, total_of(name))
     call = quick(routine, grows=function in _GROWING)
     return viewing(name, function, call) if name in VIEWING else call
 

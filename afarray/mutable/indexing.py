@@ -14,6 +14,7 @@ from afarray.core.array import Array
 from afarray.core.dtypes import BOOL
 from afarray.core.trace import is_traced, tracing
 from afarray.dispatch.active import check_owner, thread
+from afarray.mutable import selections
 from afarray.mutable.calls import SCALARS, Routine, call, present, quick, substitute, writable
 from afarray.mutable.cells import lock
 from afarray.mutable.views import View, ndarray, scalar
@@ -73,13 +74,13 @@ def _get(x: View, index: Any) -> Any:
 def _set(x: View, index: Any, values: Any) -> None:
     x._check_writable()
     if (items := _basic(index)) is None:
-        return _scatter(x, index, values)
+        _scatter(x, index, values)
+        return
     part = x._current()[items if ... in items else (*items, ...)]
     # Python ends `x[index] += y` by assigning the view to itself.
     is_itself = type(values) is ndarray and values._cell is x._cell
     if not (is_itself and values._current().__array_interface__ == part.__array_interface__):
         fill(x._derive(part), values)
-    return None
 
 
 def _basic(index: Any) -> tuple[Any, ...] | None:
@@ -151,10 +152,13 @@ def _fill_on_device(x: View, values: Any) -> None:
 
 
 def _gather_on_device(x: View, index: Any) -> Any:
-    return writable(x._value()[present_index(index)])
+    chosen = selections.select(x, index)
+    return writable(x._value()[present_index(index)]) if chosen is None else chosen
 
 
 _ELEMENT = Routine(operator.itemgetter(()), lambda x: writable(x._value()))
 _gather = quick(Routine(operator.getitem, _gather_on_device, indexed_size))
-_scatter = quick(Routine(operator.setitem, _scatter_on_device, indexed_size, writes=True))
+_scatter = quick(
+    Routine(operator.setitem, _scatter_on_device, indexed_size, True, selections.assign)
+)
 fill = quick(Routine(lambda x, values: x.__setitem__(..., values), _fill_on_device, writes=True))

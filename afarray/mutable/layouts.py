@@ -52,7 +52,7 @@ def viewing(name: str, on_host: Callable[..., Any], call: Callable[..., Any]) ->
     attempt = _WITHOUT_COPY.get(name, on_host)
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        if not args or type(x := args[0]) is not ndarray:
+        if not args or not issubclass(type(x := args[0]), ndarray):
             return call(*args, **kwargs)
         if x._root is x._cell.host and x._view.size < cells.SMALL and len(args) == 1:
             return call(x, **kwargs)
@@ -92,7 +92,7 @@ def laid_out_like(operands: Sequence[Any], result: Any) -> Any:
     That order decides whether a later `reshape` or `ravel` is a view.
     """
     views = [x._view for x in operands if type(x) is ndarray and x._view.ndim > 1]
-    if type(result) is not Array or all(map(_is_in_order, views)):
+    if type(result) is not Array or all(map(is_in_order, views)):
         return writable(result)
     corners = [view[(slice(2),) * view.ndim] for view in views]
     like = np.nditer([*corners, None], ["zerosize_ok"]).operands[-1]
@@ -104,6 +104,8 @@ def laid_out_like(operands: Sequence[Any], result: Any) -> Any:
     return x
 
 
-def _is_in_order(view: np.ndarray) -> bool:
+def is_in_order(view: np.ndarray) -> bool:
+    if view.flags.c_contiguous:
+        return True
     strides = [abs(stride) for stride in view.strides if stride]
     return strides == sorted(strides, reverse=True)

@@ -18,6 +18,7 @@ from afarray.mutable import indexing
 from afarray.mutable.calls import Routine, quick
 from afarray.mutable.functions import leave_layout_to_numpy, lift
 from afarray.mutable.layouts import VIEWING, viewing
+from afarray.mutable.selections import total_of
 from afarray.mutable.ufuncs import method_of
 from afarray.mutable.views import View, from_numpy, ndarray, scalar
 
@@ -202,7 +203,9 @@ def _method(name: str) -> Callable[..., Any]:
 
     if name in _WRITING:
         return quick(Routine(on_host, writing if hasattr(xp, name) else None, writes=True))
-    call = quick(Routine(on_host, computing if hasattr(Array, name) else None))
+    call = quick(
+        Routine(on_host, computing if hasattr(Array, name) else None, on_selections=total_of(name))
+    )
     run = viewing(name, on_host, call) if name in VIEWING else call
     if name != "reshape":
         return run

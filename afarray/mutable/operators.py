@@ -10,10 +10,17 @@ import numpy as np
 
 from afarray.core.trace import tracing
 from afarray.dispatch.active import thread
-from afarray.mutable import cells
-from afarray.mutable.calls import SCALARS, Routine, broadcast_size, quick
+from afarray.mutable import cells, selections
+from afarray.mutable.calls import SCALARS, Routine, broadcast_size, largest, quick
 from afarray.mutable.cells import lock
-from afarray.mutable.ufuncs import call_size, of_one, of_two, on_device
+from afarray.mutable.ufuncs import (
+    call_size,
+    large_at_once,
+    of_one,
+    of_two,
+    on_device,
+    on_selections,
+)
 from afarray.mutable.views import View, ndarray, scalar
 
 _UNARY: dict[str, np.ufunc] = {
@@ -48,13 +55,15 @@ _ARITHMETIC: dict[str, np.ufunc] = {
 
 
 def _any_operands(function: Callable[..., Any], ufunc: np.ufunc) -> Callable[..., Any]:
-    size = call_size(ufunc)
-    return quick(Routine(function, on_device(ufunc), size), grows=size is broadcast_size)
+    size, lazy = call_size(ufunc), on_selections(ufunc, selections.elementwise)
+    return quick(
+        Routine(function, on_device(ufunc), size, False, lazy), grows=size is broadcast_size
+    )
 
 
 def _binary(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
     function = getattr(operator, f"__{name}__")
-    return of_two(function, _any_operands(function, ufunc))
+    return of_two(function, large_at_once(ufunc, _any_operands(function, ufunc)))
 
 
 def _reflected(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -64,9 +73,12 @@ def _reflected(function: Callable[..., Any]) -> Callable[..., Any]:
 def _in_place(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
     function, compute = getattr(operator, f"__i{name}__"), on_device(ufunc)
     assert compute
-    otherwise = quick(Routine(function, lambda x, y: compute(x, y, out=x), writes=True))
+    lazy = on_selections(ufunc, selections.update)
+    otherwise = quick(Routine(function, lambda x, y: compute(x, y, out=x), largest, True, lazy))
 
     def call(x: ndarray, other: Any) -> Any:
+        if type(x) is not ndarray:
+            return otherwise(x, other)
         cell, host = x._cell, other
         if type(other) is ndarray and other._root is other._cell.host:
             host = other._view if other._cell.device is cell.device else other

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,21 @@ import numpy as np
 import afarray.numpy as xp
 from afarray.dispatch.active import thread
 from afarray.interop.numpy_protocols import ufunc_on_device
-from afarray.mutable import cells
+from afarray.mutable import cells, selections
 from afarray.mutable.calls import (
+    REFUSALS,
     SCALARS,
     Routine,
     broadcast_size,
+    is_quiet,
     largest,
     present,
     quick,
     writable,
 )
 from afarray.mutable.indexing import indexed_size, present_index
-from afarray.mutable.layouts import laid_out_like
-from afarray.mutable.views import View, from_numpy, ndarray
+from afarray.mutable.layouts import is_in_order, laid_out_like
+from afarray.mutable.views import View, from_device, from_numpy, ndarray
 
 _METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
 _ATTRIBUTES = ("identity", "nargs", "nin", "nout", "ntypes", "resolve_dtypes", "signature", "types")
@@ -54,6 +57,40 @@ def on_device(ufunc: np.ufunc, method: str = "__call__") -> Callable[..., Any] |
     return at if method == "at" else run
 
 
+def _elementwise(ufunc: np.ufunc) -> Callable[..., Any] | None:
+    is_plain = ufunc.nout == 1 and not ufunc.signature and getattr(np, ufunc.__name__, 0) is ufunc
+    return getattr(xp, ufunc.__name__, None) if is_plain else None
+
+
+def on_selections(ufunc: np.ufunc, apply: Callable[..., Any]) -> Callable[..., Any] | None:
+    return functools.partial(apply, ours) if (ours := _elementwise(ufunc)) else None
+
+
+def large_at_once(ufunc: np.ufunc, otherwise: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `otherwise`, with a short way for the usual call: of large arrays in C order."""
+    if not (ours := _elementwise(ufunc)):
+        return otherwise
+
+    def call(*operands: Any) -> Any:
+        arrays = [x for x in operands if type(x) not in SCALARS]
+        if arrays and all(map(_is_usual, arrays)) and is_quiet():
+            with suppress(*REFUSALS):
+                values = [x._value() if type(x) is ndarray else x for x in operands]
+                result = from_device(ours(*values))
+                cells.events.debug(cells.DEVICE_CALL)
+                return result
+        return otherwise(*operands)
+
+    return call
+
+
+def _is_usual(x: Any) -> bool:
+    if type(x) is not ndarray or x._view.size < cells.SMALL or not is_in_order(x._view):
+        return False
+    x._cell.small_uses = 0
+    return True
+
+
 def call_size(ufunc: np.ufunc) -> Callable[..., int]:
     return largest if ufunc.signature else broadcast_size
 
@@ -63,13 +100,14 @@ def method_of(ufunc: np.ufunc, method: str) -> Callable[..., Any]:
     """Return a ufunc's method, which may be `__call__`."""
     sizes = {"__call__": call_size(ufunc), "outer": outer_size, "at": indexed_size}
     size = sizes.get(method, largest)
-    routine = Routine(getattr(ufunc, method), on_device(ufunc, method), size, method == "at")
+    lazy = on_selections(ufunc, selections.elementwise) if method == "__call__" else None
+    routine = Routine(getattr(ufunc, method), on_device(ufunc, method), size, method == "at", lazy)
     run = quick(routine, grows=size in (broadcast_size, outer_size))
     if method != "__call__":
         return run
     count = ufunc.nin
     short = {1: of_one, 2: of_two}.get(count) if ufunc.nout == 1 else None
-    plain = short(ufunc, run) if short else run
+    plain = short(ufunc, large_at_once(ufunc, run)) if short else run
 
     def call(*args: Any, **kwargs: Any) -> Any:
         if len(args) > count:

@@ -86,6 +86,8 @@ class View(Writable):
 
     def _value(self) -> Array:
         with lock:
+            if self._view is self._cell.stand_in and (array := self._cell.array) is not None:
+                return array.__copy__()
             if self._reaches_device() and (place := windows.locate(self._current(), self._root)):
                 assert self._cell.array is not None
                 return windows.read(self._cell.array, *place)
@@ -130,12 +132,12 @@ class _AlsoNumpys(type):
     """Arrays that no device can hold are NumPy's own, and so are a script's subclasses."""
 
     def __new__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any]) -> Any:
-        if bases == (View,):
+        if members["__module__"].startswith(__package__):
             return super().__new__(cls, name, bases, members)
         return type(name, tuple(np.ndarray if type(b) is cls else b for b in bases), members)
 
     def __instancecheck__(cls, value: object) -> bool:
-        return type(value) is cls or isinstance(value, np.ndarray)
+        return issubclass(type(value), cls) or isinstance(value, np.ndarray)
 
 
 class ndarray(View, metaclass=_AlsoNumpys):

@@ -6,6 +6,7 @@ import copy
 import operator
 import os
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, cast
@@ -21,9 +22,8 @@ from afarray.core.state import PENDING
 from afarray.runtime.pending import RETAINED_BYTES, Evaluator, Result, calls_behind, is_too_much
 from afarray.runtime.plan import Plan
 
-_MAX_DEPTH = 256
-_SLACK = 24
-_OVERDUE = _MAX_DEPTH + 192
+_PIECE, _MAX_DEPTH = 32, 512  # the depths from which a chain may be cut, and must be
+_ROUNDS = 16  # of the same updates, in one piece
 _MAX_PENDING = 4096
 _SMALLEST_BYTES = RETAINED_BYTES // (2 * _MAX_PENDING)  # so that their number is bounded too
 _LOCATED_BYTES = 2**26  # beside a result of this size, finding the caller's line costs nothing
@@ -68,13 +68,20 @@ class Backlog:
         self._results: list[ref[Result]] = []
         self._retained: dict[int, int] = {}  # bytes by buffer
         self._total = self._largest = 0
-        self._cut_before: Plan | None = None
+        self._anchor: Plan | None = None
+        self._updates: list[ref[Result]] = []  # since the last cut after one
+        # A round is the updates between two calls that make large arrays.
+        self._round: list[Plan] = []
+        self._last_round: list[Plan] = []
+        self._repeats = 0
 
     def record(self, plan: Plan, values: Sequence[Any]) -> Any:
         arrays, scalars = plan.arguments(values)
         with self._lock:
             if self._total > RETAINED_BYTES or len(self._results) > 2 * _MAX_PENDING:
                 self._enforce_limits()
+            if self._round and plan.makes_large:
+                self._end_round()
             operands: list[Any] = []
             depth, retains = 0, False
             for array in arrays:
@@ -85,9 +92,9 @@ class Backlog:
                 elif x.depth > depth:
                     depth = x.depth
                 operands.append(x)
-            if depth >= _MAX_DEPTH - _SLACK and self._cuts_before(plan, operands, depth):
-                self._cut_before = plan
+            if depth >= _PIECE and self._cuts_before(plan, operands, depth):
                 self.settle([x for x in operands if type(x) is _Deferred])
+                self._updates, self._round = [], []
                 depth, retains = 0, True
             if retains:
                 self._count(operands)
@@ -104,6 +111,9 @@ class Backlog:
                 result.holders = [ref(array)]
                 reader: ref[Any] = ref(result)
                 self._results.append(reader)
+                if plan.largest_updated:
+                    self._updates.append(reader)
+                    self._round.append(plan)
                 for x in operands:
                     if type(x) is _Deferred:
                         x.holders.append(reader)  # which `_enforce_limits` keeps short
@@ -115,16 +125,30 @@ class Backlog:
                 sibling.siblings = siblings
             return plan.structure.unflatten(list(made.values()))
 
+    def _end_round(self) -> None:
+        """Updated arrays are stored anyway, so a cut here is free, and a loop's pieces repeat.
+
+        Rounds of the same updates stay together, so that a stencil can alternate two buffers.
+        """
+        self._repeats = (self._repeats + 1) * (self._round == self._last_round)
+        self._last_round, self._round = self._round, []
+        if self._repeats % _ROUNDS == 0:
+            updates, self._updates = filter(None, map(operator.call, self._updates)), []
+            with suppress(MemoryError, RuntimeError):  # which are for whoever reads them
+                self.settle([x for x in updates if x.array is None])
+
     def _cuts_before(self, plan: Plan, operands: list[Any], depth: int) -> bool:
-        """End a long chain before the same call as last time, so that a loop's pieces repeat.
+        """End a long chain before its rarest repeated call, so that a loop's pieces repeat.
 
         Cutting before a call and not after it lets the caller drop the arrays it has replaced.
-        It costs least after an update, whose result is stored anyway.
         """
-        due = _MAX_DEPTH if self._cut_before in (None, plan) else _OVERDUE
-        if not due - _SLACK <= depth < due:
-            return depth >= due
-        return all(x.plan.largest_updated for x in operands if type(x) is _Deferred)
+        if self._updates:  # which have a better place
+            return depth >= _MAX_DEPTH
+        if depth % (2 * _PIECE) == 0:
+            calls = calls_behind(x for x in operands if type(x) is _Deferred)
+            counts = Counter(x.plan for x in calls if x.depth > _PIECE // 4)
+            self._anchor = min(counts, key=lambda x: (counts[x] == 1, counts[x]))
+        return plan is self._anchor or depth >= _MAX_DEPTH
 
     def _count(self, operands: Sequence[Array | Result]) -> None:
         """Note the buffers that a call retains."""
@@ -153,6 +177,7 @@ class Backlog:
         if self._retains_too_much() or len(self._results) > 2 * _MAX_PENDING:
             for result in self._waiting():
                 result.drop_ended()
+            del self._updates[:-_MAX_PENDING], self._round[:-_MAX_PENDING]
             self._recount()
             if self._retains_too_much() or len(self._results) > _MAX_PENDING:
                 self.settle_all()
@@ -171,7 +196,7 @@ class Backlog:
                     for array in result.arrays():
                         array._become(cast(Array, result.array))
             # Not always, or reading many, one by one, would be quadratic.
-            if len(self._results) < 4 * _MAX_DEPTH and len(self._waiting()) < _MAX_DEPTH:
+            if len(self._results) < _MAX_PENDING // 4 and len(self._waiting()) < _MAX_PENDING // 16:
                 self._recount()
 
     def settle_all(self) -> None:

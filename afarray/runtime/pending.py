@@ -24,7 +24,7 @@ from afarray.runtime.plan import Plan
 
 # Estimates, not measurements, so that a program compiles at the same moment in every run.
 _SECONDS_PER_COMPILE = 0.1
-_CALLS_PER_KERNEL = 64
+_CALLS_PER_COMPILE = 256  # whose passes take as long as the C compiler
 _HOST_BYTES_PER_SECOND, _GPU_BYTES_PER_SECOND = 5e9, 1e12
 _EXPRESSIONS_PER_DEVICE = 512
 RETAINED_BYTES = 2**28  # what pending calls may hold, or if that is more, this many of the largest:
@@ -85,6 +85,21 @@ def calls_behind(results: Iterable[Result]) -> list[Result]:
     return [found[serial] for serial in sorted(found)]
 
 
+def is_same_call(a: Array | Result, b: Array | Result, depth: int = 3) -> bool:
+    """Tell values that are known to be equal, as those of one expression written twice are."""
+    a, b = (
+        x._state if isinstance(x, Array) and isinstance(x._state, Result) else x for x in (a, b)
+    )
+    a, b = (x.array if isinstance(x, Result) and x.array is not None else x for x in (a, b))
+    if isinstance(a, Array) and isinstance(b, Array):
+        return a._buffer is b._buffer is not None and a._type is b._type
+    if a is b or isinstance(a, Array) or isinstance(b, Array):
+        return a is b
+    scalars = ([x.tobytes() for x in call.scalars] for call in (a, b))
+    alike = depth > 0 and a.plan is b.plan and not a.siblings and operator.eq(*scalars)
+    return alike and all(map(is_same_call, a.operands, b.operands, itertools.repeat(depth - 1)))
+
+
 def is_too_much(total: int, largest: int) -> bool:
     """Tell whether pending calls should run, and not hold arrays of so many bytes."""
     return total > max(RETAINED_BYTES, _RETAINED_ARRAYS * largest)
@@ -107,7 +122,7 @@ class Expression:
         needless -= sum(types[number].nbytes for number in outputs) * (not self.in_place)
         speed = _HOST_BYTES_PER_SECOND if device.capabilities.is_cpu else _GPU_BYTES_PER_SECOND
         self._saving = 2 * max(needless, 0) / speed  # each such byte is written, and read again
-        self._debt = _SECONDS_PER_COMPILE * (1 + len(steps) // _CALLS_PER_KERNEL)
+        self._debt = _SECONDS_PER_COMPILE * (1 + len(steps) / _CALLS_PER_COMPILE)
         self._compiled: BoundedCache[Executable] = BoundedCache(4)
         self._last_use = {
             n: position for position, (_, used) in enumerate(self._steps) for n in used

@@ -64,7 +64,9 @@ class Plan:
         self.largest_result = max((type_.nbytes for type_ in self.types), default=0)
         possible = self.largest_result < _IMPOSSIBLE_BYTES
         self.can_wait = driver.fuses and not optimise and possible and not is_watched(graph)
-        self.large = self.can_wait and _is_large(graph, self.device)
+        large = _LARGE_ON_HOST if self.device.capabilities.is_cpu else _LARGE_ON_GPU
+        self.large = self.can_wait and _largest_size(graph) >= large
+        self.makes_large = self.largest_made >= 4 * large and not self.largest_updated
 
         self.execute: Executable = self._prepare_and_execute
         if not self.large:  # which may never run by itself
@@ -180,14 +182,12 @@ def make_plan(
     return Plan(lowered, len(keys), optimise or needs_compiler)
 
 
-def _is_large(graph: Graph, device: Device) -> bool:
+def _largest_size(graph: Graph) -> int:
     sizes = [atom.type.size for atom in graph.outputs]
     for node in graph.nodes:
         whole = () if node.primitive in _PARTIAL_READS else node.inputs
         sizes += [atom.type.size for atom in whole]
-    return max(sizes, default=-1) >= (
-        _LARGE_ON_HOST if device.capabilities.is_cpu else _LARGE_ON_GPU
-    )
+    return max(sizes, default=-1)
 
 
 def _combines_two(graph: Graph) -> bool:

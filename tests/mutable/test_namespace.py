@@ -43,6 +43,14 @@ np.place(v, v > 0, [1, 2]); np.put_along_axis(a, n[None] % 3, 0, 0); np.fill_dia
 a.sort(0); v[::-1].sort(); n.fill(2.7); a.flat[::5] = n[:3]; v.put(1, 5); np.nan_to_num(a, False)
 a[1:] += a[:-1]; v[1:] = v[:-1]; n[n] += 1; a[[0, 1]] = a[[1, 0]]; a[0], a[2] = a[2], a[0]
 n[:] = v * 3; v[n > 0] = [5]; a[a < 0] *= -1; a[0] = [1, v[0], a.sum(), 4]; a[1] = np.ones((1, 4))
+m = a > 0; a[m] = np.sin(a[m]) ** 2 + a[a > 0]; v[n > 0] *= -1; n[n > 0] //= 2; a[m] = a[~~m] * v[0]
+m = v > 0; r = a.T[m] - v[:3], a.T[m, :].mean(0), a.T[m].sum(1), np.sum(n[m]), n[m].mean() + v[m]
+r = v[n > 0]; v[:] = 0; r += n[n > 0]; part = r[1:]; part += 1; r.reshape(1, 3)[0, 0] = 5; r *= 2
+r = 2 ** n[n > 0], n[n > 0] ** (n - 1)[n > 0], n[n < 2] - v[n > 0], a.T[n > 0] * v[n > 0]
+n[n > 0] = v[n < 2] * 9; v[n > 0] = v[n > 0][::-1]; a[a > 0] = a[a > 0].max()
+n[n > 0] += 0.5
+v[n > 0] = v[n > 1][:0]
+v[n > 0] + v[n < 1000]
 a.shape = 2, 6; v.resize(6); r = np.ndarray((2, 3), int).shape
 host = r = numpy.zeros(4); host += v; assert type(host) is numpy.ndarray
 r = v.astype('f4'); r *= a[0]; r @= np.eye(4, dtype='f4')

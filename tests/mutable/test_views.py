@@ -14,7 +14,7 @@ from support import assert_same, is_pending
 import afarray as af
 import afarray.mutable as mp
 import afarray.numpy as xp
-from afarray.mutable import cells
+from afarray.mutable import cells, selections
 
 
 def is_on_device(x):
@@ -62,6 +62,26 @@ def test_views_are_sliced_and_not_gathered(on_device):
 
     dumps = str(af.explain(program, mp.ones((6, 6))).dumps)
     assert "gather" not in dumps and "scatter" not in dumps
+
+
+def test_masked_arithmetic_gathers_nothing_and_keeps_few_arrays():
+    x = mp.arange(2.0 * cells.SMALL) - 5
+    x[x > 0] = mp.sqrt(x[x > 0]) + 1
+    x[x < 0] *= -1
+    assert is_pending(x._cell.array) and x[:10].tolist() == [
+        5,
+        4,
+        3,
+        2,
+        1,
+        0,
+        2,
+        2**0.5 + 1,
+        3**0.5 + 1,
+        3,
+    ]
+    kept = [(x + n)[x == 5] for n in range(20)]
+    assert sum(map(selections.is_waiting, kept)) == 8 and kept[0].tolist() == [5, 5]
 
 
 def test_large_calls_wait_and_small_ones_are_numpys():

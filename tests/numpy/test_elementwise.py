@@ -198,3 +198,25 @@ def test_no_floating_point_warning(backend, mode):
     x = xp.asarray([0.0, -1.0], dtype=xp.float32)
     result = mode(lambda x, big: (xp.log(x) / x + big) * 1e300)(x, 1e300)
     assert np.isnan(np.asarray(result)).all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_powers_that_become_roots_or_stay_whole(real_backend, dtype):
+    limits, exponents = np.finfo(dtype), (-1.5, -1, -0.5, 0.5, 1.5, 3)
+    x = np.array([0, 1, 0.3, 7, limits.tiny, limits.max, np.inf, np.nan], dtype)
+    x = np.concatenate([x, -x])
+    with np.errstate(all="ignore"):
+        expected = [x ** np.full_like(x, n) for n in exponents]
+    for ours, theirs in zip(af.jit(lambda x: [x**n for n in exponents])(x), expected, strict=True):
+        assert_same(ours, theirs, ulps=2)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_whole_powers_and_logarithms_are_exact_on_the_cpu(dtype):
+    base, exponent = np.array([(b, e) for b in range(1, 99) for e in range(25) if b**e < 2**24]).T
+    assert_same(
+        af.jit(xp.power)(base.astype(dtype), exponent.astype(dtype)), (base**exponent).astype(dtype)
+    )
+    whole = np.arange(10, dtype=dtype)
+    for found in af.jit(lambda n: (xp.log10(10**n), xp.log2(xp.exp2(n))))(whole):
+        assert_same(found, whole)

@@ -152,7 +152,7 @@ def test_a_long_loop_runs_in_flat_memory(compiled):
         tracemalloc.stop()
     assert sizes[-1] - sizes[1] < 100_000
     assert float(x[0]) == 2
-    assert len(compiled) <= 2
+    assert len(compiled) <= 3  # the first piece, the last, and all between
 
 
 def test_pending_results_do_not_keep_all_their_operands():
@@ -219,8 +219,7 @@ def test_an_interrupt_waits_for_an_update_in_place(compiled, monkeypatch):
 def test_an_update_beside_large_work_survives_a_failure(compiled, monkeypatch):
     actions = [fail]
     after_each_run(monkeypatch, lambda: actions and actions.pop()())
-    x = large(0).at[3].add(1)
-    y = x * 2
+    y = (large(0) * 2).at[3].add(2)
     with pytest.raises(MemoryError):
         y.block_until_ready()
     assert np.asarray(y)[:5].tolist() == [0, 0, 0, 2, 0]
@@ -281,11 +280,22 @@ def test_a_chain_of_complex_scalars_fits_the_arguments_of_its_kernels(real_backe
         assert 16 * widest <= driver._handle.max_parameter_size
 
 
+@pytest.mark.parametrize("updates", [False, True])
+def test_the_pieces_of_nested_loops_repeat(compiled, updates):
+    u = xp.asarray(np.zeros(2**17, "float32"))
+    for _ in range(30):
+        for _ in range(7):
+            u = u.at[1:].set(u[:-1] * 0.5 + 1) if updates else u * 0.5 + 1
+        u = xp.sqrt(u * u) * 1
+    assert float(u[-1]) == 2
+    assert len(compiled) <= 4
+
+
 @pytest.mark.parametrize("moves", [False, True])
 def test_a_window_replaced_again_and_again_alternates_two_buffers(real_backend, compiled, moves):
     def program(xp, u):
         states = []
-        for step in range(9):
+        for step in range(10):
             start = step % 2 * moves
             new = u[:-3] - u[3:] + step
             if xp is np:
@@ -293,9 +303,9 @@ def test_a_window_replaced_again_and_again_alternates_two_buffers(real_backend, 
                 u[start : start - 3] = new
             else:
                 u = u.at[start : start - 3].set(new)
-            states += [u] * (step == 4)
+            states += [u] * (step == 5)
         return u, states[0]
 
     check(program, sample(SIZE + 3, "int32"))
-    kernels = real_backend._driver.explain(compiled[0]).kernels
-    assert len(kernels) >= 18 if moves else len(kernels) <= 14
+    kernels = real_backend._driver.explain(compiled[1]).kernels
+    assert len(kernels) >= 16 if moves else len(kernels) <= 14

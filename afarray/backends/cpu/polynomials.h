@@ -33,6 +33,25 @@ FUNCTION T af_log_tail(T x) {
     return sum;
 }
 
+//: long_log_tail f32
+FUNCTION T af_long_log_tail(T x) {
+    T sum = K(0x1.d806b4p-3);
+    sum = sum * x + K(0x1.247a32p-2);
+    sum = sum * x + K(0x1.9999a4p-2);
+    return sum;
+}
+
+//: atan_tail f32
+FUNCTION T af_atan_tail(T x) {
+    T sum = K(0x1.5a2b0ep-5);
+    sum = sum * x + K(-0x1.51538ap-4);
+    sum = sum * x + K(0x1.c2d782p-4);
+    sum = sum * x + K(-0x1.247348p-3);
+    sum = sum * x + K(0x1.9998f2p-3);
+    sum = sum * x + K(-0x1.555556p-2);
+    return sum;
+}
+
 //: sin_tail f32
 FUNCTION T af_sin_tail(T x) {
     T sum = K(0x1.6da8ecp-19);
@@ -135,6 +154,37 @@ FUNCTION T af_log_tail(T x) {
     sum = sum * x + K(0x1.2492492df148dp-2);
     sum = sum * x + K(0x1.99999999952e2p-2);
     sum = sum * x + K(0x1.5555555555558p-1);
+    return sum;
+}
+
+//: long_log_tail f64
+FUNCTION T af_long_log_tail(T x) {
+    T sum = K(0x1.e02d197c00c78p-4);
+    sum = sum * x + K(0x1.df7ce9a6bcccbp-4);
+    sum = sum * x + K(0x1.1118c74823a2ep-3);
+    sum = sum * x + K(0x1.3b1395d4f9e5fp-3);
+    sum = sum * x + K(0x1.745d177a8f2p-3);
+    sum = sum * x + K(0x1.c71c71c6eaa8dp-3);
+    sum = sum * x + K(0x1.2492492492521p-2);
+    sum = sum * x + K(0x1.999999999999ap-2);
+    return sum;
+}
+
+//: atan_tail f64
+FUNCTION T af_atan_tail(T x) {
+    T sum = K(-0x1.2dfbaab9786efp-7);
+    sum = sum * x + K(0x1.99b4e0c058248p-6);
+    sum = sum * x + K(-0x1.37d750492dd9bp-5);
+    sum = sum * x + K(0x1.7b20b751c966ap-5);
+    sum = sum * x + K(-0x1.ad44da04adea3p-5);
+    sum = sum * x + K(0x1.e1a7b2562efc5p-5);
+    sum = sum * x + K(-0x1.110ea50256abfp-4);
+    sum = sum * x + K(0x1.3b138e6372dcap-4);
+    sum = sum * x + K(-0x1.745d16026efd7p-4);
+    sum = sum * x + K(0x1.c71c71c01b24cp-4);
+    sum = sum * x + K(-0x1.2492492488296p-3);
+    sum = sum * x + K(0x1.99999999998e1p-3);
+    sum = sum * x + K(-0x1.5555555555555p-2);
     return sum;
 }
 

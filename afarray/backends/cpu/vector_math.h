@@ -54,18 +54,138 @@ FUNCTION T af_tanh(T x) {
     return af_copysign(grown / (grown + 2), x);
 }
 
-//: log f
-FUNCTION T af_log(T x) {
-    /* x = 2^e (1 + f), with 1 + f between the square roots of a half and of two. */
+//: split_log f
+/* Sets e and returns f, where x = 2^e (1 + f), and 1 + f is within a factor of root 2 of one. */
+FUNCTION T af_split_log(T x, T* e) {
     const U root = af_to_bits(K(0.70710678118654752440));
     const U bits = af_to_bits(x < SMALLEST ? x * K(0x1p54) : x) + (af_to_bits(K(1.0)) - root);
     const T biased = af_from_bits(bits >> af_fraction_bits() | af_to_bits(1 / EPSILON));
-    const T e = biased - (1 / EPSILON + af_exponent_bias()) - (x < SMALLEST ? K(54.0) : K(0.0));
-    const T f = af_from_bits((bits & (((U)1 << af_fraction_bits()) - 1)) + root) - 1;
-    const T s = f / (2 + f), half_square = K(0.5) * f * f;
-    const T rest = s * (half_square + s * s * af_log_tail(s * s)) + e * af_log_two_low();
-    const T result = rest - half_square + f + e * af_log_two_high();
+    *e = biased - (1 / EPSILON + af_exponent_bias()) - (x < SMALLEST ? K(54.0) : K(0.0));
+    return af_from_bits((bits & (((U)1 << af_fraction_bits()) - 1)) + root) - 1;
+}
+
+//: log_or_limit f
+FUNCTION T af_log_or_limit(T x, T result) {
     return (x > 0) & (x < INF) ? result : x == 0 ? -INF : x > 0 ? x : NAN;
+}
+
+//: log f
+FUNCTION T af_log(T x) {
+    T e;
+    const T f = af_split_log(x, &e), s = f / (2 + f), half_square = K(0.5) * f * f;
+    const T rest = s * (half_square + s * s * af_log_tail(s * s)) + e * af_log_two_low();
+    return af_log_or_limit(x, rest - half_square + f + e * af_log_two_high());
+}
+
+//: long_log f
+/* The logarithm of a positive, finite x, and in `low` the digits that follow those of the result. */
+FUNCTION T af_long_log(T x, T* low) {
+    T e;
+    const T f = af_split_log(x, &e), inverse = 1 / (2 + f), s = f * inverse, z = s * s, cube = s * z;
+    const T s_low = af_fma(-s, f, f - 2 * s) * inverse;
+    const T cube_low = af_fma(s, z, -cube) + s * af_fma(s, s, -z);
+    const T third = af_fma(cube, K(2.0) / 3, 0), third_low = (af_fma(-3, third, 2 * cube) + 2 * cube_low) * (K(1.0) / 3);
+    const T whole = e * af_log_two_high(), first = whole + 2 * s, second = first + third;
+    const T lost = (whole - first + 2 * s) + (first - second + third) + third_low;
+    const T rest = cube * z * af_long_log_tail(z) + 2 * s_low * (1 + z + z * z) + e * af_log_two_low() + lost;
+    *low = second - (second + rest) + rest;
+    return second + rest;
+}
+
+//: scaled_log f
+/* A multiple of the logarithm, which is exact where it is a whole number. */
+FUNCTION T af_scaled_log(T x, double high, double low) {
+    T rest;
+    const T first = af_long_log(x, &rest), scale = (T)high;
+    return af_log_or_limit(x, af_fma(first, scale, rest * scale + first * (T)(high - scale + low)));
+}
+
+//: log2 f
+FUNCTION T af_log2(T x) { return af_scaled_log(x, 0x1.71547652b82fep0, 0x1.777d0ffda0d24p-56); }
+
+//: log10 f
+FUNCTION T af_log10(T x) { return af_scaled_log(x, 0x1.bcb7b1526e50ep-2, 0x1.95355baaafad3p-57); }
+
+//: long_exp f
+/* 2^k exp(high + low), for a sum up to half of log 2. It is exact where a float can hold it. */
+FUNCTION T af_long_exp(T k, T high, T low) {
+    const T r = high + low, one = 1 + r, half = af_rint(k * K(0.5));
+    const T rest = (1 - one + r) + (high - r + low) * one + r * r * af_exp_tail(r);
+    return (one + rest) * af_power_of_two(half) * af_power_of_two(k - half);
+}
+
+//: exp2 f
+FUNCTION T af_exp2(T x) {
+    const T reach = BITS == 32 ? 152 : 1080, y = af_within(x, -reach, reach), k = af_rint(y);
+    const T high = af_fma(y - k, af_log_two_high(), 0);
+    return af_long_exp(k, high, af_fma(y - k, af_log_two_high(), -high) + (y - k) * af_log_two_low());
+}
+
+//: pow f
+FUNCTION T af_pow(T x, T y) {
+    T low;
+    const T size = af_fabs(x), high = af_log_or_limit(size, af_long_log(size, &low));
+    const T reach = BITS == 32 ? 105 : 750, product = af_within(y * high, -reach, reach);
+    const T rest = af_fabs(product) < reach ? af_fma(y, high, -product) + y * low : 0;
+    const T k = af_rint(product * K(1.44269504088896340736));
+    const T grown = af_long_exp(k, product - k * af_log_two_high(), rest - k * af_log_two_low());
+    const T result = (y == 0) | (x == 1) | ((size == 1) & (y == y)) ? 1 : grown;
+    const T odd = af_rint(y / 2) != y / 2 ? af_copysign(result, x) : result;
+    return af_rint(y) == y ? odd : (x < 0) & (size < INF) ? NAN : result;
+}
+
+//: sinh f
+/* A large exponential is the square of a smaller one, since it overflows before half of it does. */
+FUNCTION T af_sinh(T x) {
+    const T size = af_fabs(x), t = af_expm1(size < 80 ? size : size / 2);
+    return af_copysign(size < 80 ? (t + t / (t + 1)) / 2 : t / 2 * t, x);
+}
+
+//: cosh f
+FUNCTION T af_cosh(T x) {
+    const T size = af_fabs(x), t = af_exp(size < 80 ? size : size / 2);
+    return size < 80 ? (t + 1 / t) / 2 : t / 2 * t;
+}
+
+//: hypot f
+FUNCTION T af_hypot(T a, T b) {
+    const T x = af_fabs(a), y = af_fabs(b), huge = af_power_of_two(BITS == 32 ? 90 : 700);
+    const T limit = af_power_of_two(BITS == 32 ? 40 : 400);
+    const T scale = x + y > limit ? 1 / huge : x + y < 1 / limit ? huge : 1;
+    const T back = x + y > limit ? huge : x + y < 1 / limit ? 1 / huge : 1;
+    const T p = (x < y ? y : x) * scale, q = (x < y ? x : y) * scale;
+    return (x == INF) | (y == INF) ? INF : af_sqrt(af_fma(p, p, q * q)) * back;
+}
+
+//: atan2 f
+FUNCTION T af_atan2(T a, T b) {
+    const T y = af_fabs(a), x = af_fabs(b), small = y > x ? x : y, large = y > x ? y : x;
+    /* The angle is a number of eighths of a turn, and a part of one whose tangent is t. */
+    const T scale = large > 1 ? K(0.5) : 1, eighth = small + small > large ? 1 : 0;
+    const T top = eighth ? (small - large) * scale : small;
+    const T t = x == y ? 0 : top / (eighth ? small * scale + large * scale : large);
+    const T part = t + t * (t * t * af_atan_tail(t * t)), first = (x == y) & (x > 0) ? 1 : eighth;
+    const T second = y > x ? 2 - first : first, backwards = af_copysign(K(1.0), b);
+    const T halves = (backwards < 0 ? 4 - second : second) / 2;
+    const T rest = (y > x ? -part : part) * backwards + halves * af_half_pi_middle();
+    return af_copysign(af_fma(halves, af_half_pi_high(), rest), a);
+}
+
+//: atan f
+FUNCTION T af_atan(T x) { return af_atan2(x, 1); }
+
+//: asin f
+FUNCTION T af_asin(T x) { return af_atan2(x, af_sqrt(af_fma(-x, x, 1))); }
+
+//: acos f
+FUNCTION T af_acos(T x) { return af_atan2(af_sqrt(af_fma(-x, x, 1)), x); }
+
+//: fmod f
+/* The rounded quotient may be one too large. A huge one needs the C library's long division. */
+FUNCTION T af_fmod(T a, T b) {
+    const T x = af_fabs(a), y = af_fabs(b), whole = af_trunc(x / y), rest = af_fma(-whole, y, x);
+    if (!(whole < 1 / EPSILON && y < INF)) return BITS == 32 ? __builtin_fmodf(a, b) : __builtin_fmod(a, b);
+    return af_copysign(rest < 0 ? af_fma(1 - whole, y, x) : rest, a);
 }
 
 //: log1p f

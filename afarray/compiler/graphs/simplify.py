@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from afarray.core.types import Shape
 from afarray.ops import control, elementwise, host_math, indexing, movement, reductions
 
 _MULTIPLIED_POWERS = (1, 2, 3, 4)
+_ROOTED_POWERS = (-1.5, -0.5, 0.5, 1.5)
 _NEUTRAL: dict[Primitive, int] = {
     elementwise.add: 0,
     elementwise.subtract: 0,
@@ -84,6 +86,9 @@ class Simplifier(GraphBuilder):
             and dtype.itemsize > 2
         ):
             return self._multiplied(first, int(values[1].real))
+        if primitive is elementwise.power and dtype.kind == "f" and dtype.itemsize > 2:
+            if values[1] == -1 or values[1] in _ROOTED_POWERS:
+                return self._rooted(first, values[1])
         if primitive is elementwise.select:
             return self._select(*inputs)
         if primitive in _NEUTRAL and dtype.kind in "iu" and values[1] == _NEUTRAL[primitive]:
@@ -139,6 +144,20 @@ class Simplifier(GraphBuilder):
 
     def convert(self, x: Atom, dtype: DType) -> Atom:
         return self.emit(elementwise.convert, x, dtype=dtype, weak=False)
+
+    def _rooted(self, x: Atom, exponent: float) -> Atom:
+        zero, one, low, high = (
+            self.filled(n, x.type.shape, x.type.dtype) for n in (0, 1, -math.inf, math.inf)
+        )
+        if exponent == -1:
+            return self.emit(elementwise.divide, one, x)
+        # A power that is not whole ignores the signs of zero and of infinity.
+        is_low = self.emit(elementwise.equal, x, low)
+        x = self.emit(elementwise.select, is_low, high, self.emit(elementwise.add, x, zero))
+        root = self.emit(elementwise.sqrt, x)
+        if exponent > 0:
+            return root if exponent < 1 else self.emit(elementwise.multiply, x, root)
+        return self.emit(elementwise.divide, one if exponent > -1 else self._rooted(x, -1), root)
 
     def _multiplied(self, x: Atom, exponent: int) -> Atom:
         if exponent == 1:

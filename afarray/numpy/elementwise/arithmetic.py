@@ -51,6 +51,8 @@ __all__ = [
     "true_divide",
 ]
 
+_USUAL_POWERS = frozenset({-1.5, -1, -0.5, 0.5, 1.5, 2, 3, 4})
+
 
 @binary
 def add(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -170,7 +172,10 @@ def power(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     A negative integer power of an integer is a ValueError. A traced exponent cannot be checked,
     and there the result is cut towards zero.
     """
-    result = _square(x1) if type(x2) is int and x2 == 2 else _power(x1, x2)
+    if type(x2) in (int, float) and x2 in _USUAL_POWERS:
+        result = _square(x1) if type(x2) is int and x2 == 2 else _known_power(x1, x2)
+    else:
+        result = _power(x1, x2)
     if result.dtype.kind == "i" and result.size and _has_negative(x2):
         raise ValueError("Integers to negative integer powers are not allowed.")
     return result
@@ -189,6 +194,12 @@ def _has_negative(exponent: ArrayLike) -> bool:
 @binary
 def _power(x1: Array, x2: Array, /) -> Array:
     return apply_ufunc(ops.power, x1, x2)
+
+
+@staged("x", keep_weak=True)
+def _known_power(x: Array, exponent: float) -> Array:
+    """The exponent is in the graph, where the compiler may find a quicker way to it."""
+    return apply_ufunc(ops.power, x, as_operand(exponent))
 
 
 @unary
