@@ -116,10 +116,12 @@ def _suits_device(found: list[Any], arrays: list[View], is_large: bool) -> bool:
     if any(type(x) is not np.ndarray and not isinstance(x, View) for x in found):
         return False  # a callback, or an array that is more than its values
     if is_large:
-        for x in arrays:
-            x._cell.small_uses = 0
-    elif not [x for x in arrays if x._cell.keeps_small_use()]:
-        return False
+        if not all([x._cell.keeps_large_use(x._view.shape) for x in arrays if x._view.ndim]):
+            return False
+    else:
+        leaving = [x for x in arrays if not x._cell.keeps_small_use()]
+        if len(leaving) == len(arrays) or any(x._root.size >= cells.SMALL for x in leaving):
+            return False
     return is_quiet()
 
 

@@ -15,11 +15,13 @@ from afarray.core.device import Device
 from afarray.core.process import new_lock
 from afarray.core.storage import unshared
 from afarray.core.trace import Trace, is_traced
-from afarray.core.types import array_type
+from afarray.core.types import Shape, array_type
 
 SMALL = 2**17  # NumPy finishes a call on fewer elements before a device would gain on it
 _SMALL_USES = 32  # in a row, after which a cell is fetched,
 _BYTES_PER_USE = 2**16  # and one more for each of these that would have to be downloaded
+_FEW_SHAPES, _MOST_SHAPES = 64, 2**14
+_shape_uses: dict[Shape, int] = {}
 
 lock = new_lock()  # held while a cell is written or moved
 events = logging.getLogger("afarray.mutable")
@@ -76,6 +78,18 @@ class Cell:
         buffer = self.device._driver.adopt(host)
         self.hold(Array._make(array_type(host.shape, host.dtype), unshared(self.device), buffer))
         return True
+
+    def keeps_large_use(self, shape: Shape) -> bool:
+        """Tell whether the device gets a large call on a view of this shape.
+
+        Where shapes keep changing, a processor would plan each call and never repeat it.
+        """
+        self.small_uses = 0
+        if len(_shape_uses) > _MOST_SHAPES:
+            _shape_uses.clear()
+        uses = _shape_uses[shape] = _shape_uses.get(shape, 0) + 1
+        is_passing = uses <= _FEW_SHAPES <= len(_shape_uses)
+        return not (is_passing and self.device.capabilities.host_memory) or is_traced(self.array)
 
     def keeps_small_use(self) -> bool:
         """Tell whether the device gets a small call. It does until the host would cost less."""

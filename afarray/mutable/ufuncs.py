@@ -85,10 +85,8 @@ def large_at_once(ufunc: np.ufunc, otherwise: Callable[..., Any]) -> Callable[..
 
 
 def _is_usual(x: Any) -> bool:
-    if type(x) is not ndarray or x._view.size < cells.SMALL or not is_in_order(x._view):
-        return False
-    x._cell.small_uses = 0
-    return True
+    is_large = type(x) is ndarray and x._view.size >= cells.SMALL
+    return is_large and is_in_order(x._view) and x._cell.keeps_large_use(x._view.shape)
 
 
 def call_size(ufunc: np.ufunc) -> Callable[..., int]:

@@ -93,7 +93,7 @@ class Backlog:
                     depth = x.depth
                 operands.append(x)
             if depth >= _PIECE and self._cuts_before(plan, operands, depth):
-                self.settle([x for x in operands if type(x) is _Deferred])
+                self._settle_quietly(x for x in self._waiting() if x.depth > _PIECE // 4)
                 self._updates, self._round = [], []
                 depth, retains = 0, True
             if retains:
@@ -133,9 +133,12 @@ class Backlog:
         self._repeats = (self._repeats + 1) * (self._round == self._last_round)
         self._last_round, self._round = self._round, []
         if self._repeats % _ROUNDS == 0:
-            updates, self._updates = filter(None, map(operator.call, self._updates)), []
-            with suppress(MemoryError, RuntimeError):  # which are for whoever reads them
-                self.settle([x for x in updates if x.array is None])
+            updates, self._updates = self._updates, []
+            self._settle_quietly(filter(None, map(operator.call, updates)))
+
+    def _settle_quietly(self, results: Iterable[Result]) -> None:
+        with suppress(MemoryError, RuntimeError):  # which are for whoever reads them
+            self.settle([x for x in results if x.array is None])
 
     def _cuts_before(self, plan: Plan, operands: list[Any], depth: int) -> bool:
         """End a long chain before its rarest repeated call, so that a loop's pieces repeat.
@@ -169,6 +172,8 @@ class Backlog:
         self._retained, self._total, self._largest = {}, 0, 0
         for call in calls_behind(self._waiting()):
             self._count(call.operands)
+            behind = [x.depth for x in call.operands if isinstance(x, Result) and x.array is None]
+            call.depth = 1 + max(behind, default=0)
 
     def _retains_too_much(self) -> bool:
         return is_too_much(self._total, self._largest)

@@ -24,7 +24,7 @@ from afarray.runtime.plan import Plan
 
 # Estimates, not measurements, so that a program compiles at the same moment in every run.
 _SECONDS_PER_COMPILE = 0.1
-_CALLS_PER_COMPILE = 256  # whose passes take as long as the C compiler
+_CALLS, _DIFFERENT = 256, 32  # so many calls, or different calls, take that long again
 _HOST_BYTES_PER_SECOND, _GPU_BYTES_PER_SECOND = 5e9, 1e12
 _EXPRESSIONS_PER_DEVICE = 512
 RETAINED_BYTES = 2**28  # what pending calls may hold, or if that is more, this many of the largest:
@@ -122,7 +122,7 @@ class Expression:
         needless -= sum(types[number].nbytes for number in outputs) * (not self.in_place)
         speed = _HOST_BYTES_PER_SECOND if device.capabilities.is_cpu else _GPU_BYTES_PER_SECOND
         self._saving = 2 * max(needless, 0) / speed  # each such byte is written, and read again
-        self._debt = _SECONDS_PER_COMPILE * (1 + len(steps) / _CALLS_PER_COMPILE)
+        self._debt = _SECONDS_PER_COMPILE * (1 + len(steps) / _CALLS + len({*plans}) // _DIFFERENT)
         self._compiled: BoundedCache[Executable] = BoundedCache(4)
         self._last_use = {
             n: position for position, (_, used) in enumerate(self._steps) for n in used

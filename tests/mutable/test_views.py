@@ -84,6 +84,13 @@ def test_masked_arithmetic_gathers_nothing_and_keeps_few_arrays():
     assert sum(map(selections.is_waiting, kept)) == 8 and kept[0].tolist() == [5, 5]
 
 
+def test_a_processor_leaves_shapes_that_keep_changing_to_numpy():
+    x = mp.ones(2 * cells.SMALL)
+    places = [is_on_device(x[n:] * 2) for n in range(100)]
+    assert places[0] and not places[-1]
+    assert [is_on_device(x[500:] * 2) for _ in range(100)][-1]
+
+
 def test_large_calls_wait_and_small_ones_are_numpys():
     large, small = mp.ones(cells.SMALL) * 2, mp.ones(10) * 2
     assert is_pending(large._cell.array) and not is_on_device(small)
