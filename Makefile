@@ -23,10 +23,10 @@ extras = $(addprefix $(VENV)/.has-,$(1))
 demo: $(call extras,opencl $(GPU_EXTRA))
 	$(BIN)/python -m afarray demo $(if $(FILE),"$(FILE)")
 
-notebook: $(call extras,opencl notebook dask $(GPU_EXTRA))
+notebook: $(call extras,opencl notebook dask optax $(GPU_EXTRA))
 	$(BIN)/python -m jupyterlab --ServerApp.root_dir=. notebooks/1-tour.ipynb $(ARGS)
 
-store-notebooks: $(call extras,opencl notebook dask $(GPU_EXTRA))
+store-notebooks: $(call extras,opencl notebook dask optax $(GPU_EXTRA))
 	$(BIN)/python scripts/store_notebooks.py $(ARGS)
 
 test: $(call extras,opencl test $(GPU_EXTRA) $(REQUIRED_EXTRAS))
@@ -53,6 +53,11 @@ benchmark: $(call extras,opencl measure $(GPU_EXTRA))
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
+
+# Without JAX, which it asks for and does not need here.
+$(VENV)/.has-optax: | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --no-deps absl-py optax
+	@touch $@
 
 $(VENV)/.has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"

@@ -61,7 +61,7 @@ def _time_case(
         clear(runner)
     for other in list(timings)[1:]:
         first = next(iter(timings))
-        if differ(timings[first].samples, timings[other].samples):
+        if differ(timings[first].samples, timings[other].samples, name == "model/language"):
             notes.append(f"FAILED: {name} gives different results on {first} and on {other}")
     return timings
 

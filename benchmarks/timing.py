@@ -78,8 +78,10 @@ def rest(runner: Runner) -> None:
         time.sleep(0.15)  # for the idle threads of this library to stop spinning
 
 
-def differ(ours: list[np.ndarray], theirs: list[np.ndarray]) -> bool:
+def differ(ours: list[np.ndarray], theirs: list[np.ndarray], in_bfloat16: bool = False) -> bool:
     """Compare in norm, which allows for the few elements that rounding sends another way."""
+    limit = 2 * 2**-7 if in_bfloat16 else 5e-3  # each side may be off by bfloat16's epsilon
     return [x.shape for x in ours] != [x.shape for x in theirs] or not all(
-        np.linalg.norm(a - b) <= 5e-3 * np.linalg.norm(b) for a, b in zip(ours, theirs, strict=True)
+        np.linalg.norm(a - b) <= limit * np.linalg.norm(b)
+        for a, b in zip(ours, theirs, strict=True)
     )

@@ -19,7 +19,7 @@ from benchmarks.tables import header, mean, number, row
 
 FOLDER = Path(__file__).parent / "scripts"
 TITLES = {"large": "NumPy scripts of large arrays", "small": "NumPy scripts of small arrays"}
-ROUNDS = 3  # after one that fills the kernel cache
+ROUNDS = 2  # after one that fills the kernel cache
 AS_CUPY = "import sys, cupy; exec(open(sys.argv[1]).read().replace('numpy as', 'cupy as'))"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -38,6 +39,10 @@ def _module(**names: Any) -> ModuleType:
     return module
 
 
+def _special(name: str) -> Callable[..., Any]:
+    return lambda *operands: getattr(import_module("afarray.scipy.special"), name)(*operands)
+
+
 def _device_count(backend: str | None = None) -> int:
     return len(devices_of(backend))
 
@@ -68,6 +73,12 @@ ONLY_IN_JAX: dict[str, Any] = {
     "jax.enable_x64": _enable_x64,
     "jax.errors": _module(**dict.fromkeys(_TRACER_ERRORS, TracerError)),
     "jax.experimental": _module(io_callback=io_callback, enable_x64=_enable_x64),
+    "jax.lax.bessel_i0e": _special("i0e"),
+    "jax.lax.bessel_i1e": _special("i1e"),
+    "jax.lax.betainc": _special("betainc"),
+    "jax.lax.igamma": _special("gammainc"),
+    "jax.lax.igammac": _special("gammaincc"),
+    "jax.lax.zeta": _special("zeta"),
     "jax.local_device_count": _device_count,
     "jax.local_devices": lambda backend=None: devices_of(backend),
     "jax.make_jaxpr": _make_jaxpr,

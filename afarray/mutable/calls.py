@@ -116,7 +116,7 @@ def _suits_device(found: list[Any], arrays: list[View], is_large: bool) -> bool:
     if any(type(x) is not np.ndarray and not isinstance(x, View) for x in found):
         return False  # a callback, or an array that is more than its values
     if is_large:
-        if not all([x._cell.keeps_large_use(x._view.shape) for x in arrays if x._view.ndim]):
+        if False in [x._cell.keeps_large_use(x._view.shape) for x in arrays if x._view.ndim]:
             return False
     else:
         leaving = [x for x in arrays if not x._cell.keeps_small_use()]

@@ -31,6 +31,8 @@ def test_it_runs(path, need, monkeypatch, tmp_path):
     need("notebook")
     if "dask" in path.name:
         need("dask")
+    if "optax" in path.name:
+        need("peers")
     import nbformat
     from nbclient import NotebookClient
 
