@@ -23,6 +23,8 @@ from afarray.lax.ordering import *
 from afarray.lax.products import *
 from afarray.lax.reductions import *
 from afarray.lax.shapes import *
+from afarray.lax.shapes import broadcast as broadcast  # or jedi finds helpers of these names
+from afarray.lax.shapes import transpose as transpose
 from afarray.lax.slicing import *
 from afarray.lax.solvers import *
 

@@ -324,8 +324,9 @@ def test_info_gives_the_reason_and_the_cure(need, tmp_path):
     assert re.search("cuda: not available: .*NVIDIA driver", no_platform.stdout)
     assert not absent.stderr + no_platform.stderr
     script = """
-        from afarray import backend_api
-        backend_api.cached_build = lambda source, _, build, load: build("#error\\n" + source)
+        import pyopencl
+        Program = pyopencl._Program
+        pyopencl._Program = lambda context, source: Program(context, "#error\\n" + source)
         print(af.info(), af.info())
     """
     broken = run_script(script, AF_CACHE_DIR=str(tmp_path))

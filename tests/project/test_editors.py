@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import pkgutil
 import re
 
 import pytest
@@ -99,6 +100,8 @@ def test_mypy_resolves_everything_and_finds_mistakes(names, tmp_path):
     for name, parameters in names.items():
         revealed = said[f"reveal_type({name})"]
         assert not revealed.endswith('is "Any"'), name
+        if parameters and (protocol := re.search(r'is "(afarray[\w.]+)"', revealed)):
+            revealed = str(inspect.signature(pkgutil.resolve_name(protocol[1]).__call__))
         assert (parameters or set()) <= set(re.findall(r"(\w+):", revealed)), (name, revealed)
     for expression in [*ARRAYS, *MYPY_ONLY]:
         assert said[f"reveal_type({expression})"].endswith('is "afarray.core.array.Array"')
