@@ -52,6 +52,7 @@ def bicgstab(A: Product, M: Product, b: Array, x: Array, goal: Array, limit: Arr
         eased_half = M(half)
         bent = A(eased_half)
         damping = _ratio(xp.vdot(bent, half), xp.vdot(bent, bent))
+        damping = xp.where(_norm(half) < goal, 0, damping)  # SciPy then stops half way
         residual = half - damping * bent
         following = xp.vdot(shadow, residual)
         share = following / weight * _ratio(length, damping)
