@@ -7,7 +7,6 @@ import os
 import re
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +20,13 @@ FOLDER = Path(__file__).parent / "scripts"
 TITLES = {"large": "NumPy scripts of large arrays", "small": "NumPy scripts of small arrays"}
 ROUNDS = 2  # after one that fills the kernel cache
 AS_CUPY = "import sys, cupy; exec(open(sys.argv[1]).read().replace('numpy as', 'cupy as'))"
+# A small process stands between, because a child's peak of memory starts at its parent's size.
+MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:])
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Run(NamedTuple):
@@ -30,13 +36,11 @@ class Run(NamedTuple):
 
 
 def run(arguments: Sequence[str], **settings: str) -> Run:
-    started = time.perf_counter()
-    command = [sys.executable, *arguments]
-    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as process:
-        printed = process.stdout.read()
-        usage = os.wait4(process.pid, 0)[2]
-    numbers = map(float, re.findall(rb"-?\d+\.?\d*(?:e[-+]?\d+)?", printed))
-    return Run(time.perf_counter() - started, usage.ru_maxrss / 1e3, list(numbers))
+    command = [sys.executable, "-c", MEASURE, sys.executable, *arguments]
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | settings
+    printed = subprocess.check_output(command, env=environment)
+    *numbers, seconds, kilobytes = map(float, re.findall(rb"-?\d+\.?\d*(?:e[-+]?\d+)?", printed))
+    return Run(seconds, kilobytes / 1e3, numbers)
 
 
 def best(arguments: Sequence[str], **settings: str) -> Run:
