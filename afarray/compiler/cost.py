@@ -83,6 +83,8 @@ class CostModel:
         self.negligible = prices.call / 3 * target.generic
         self.enough_rows = target.units * (2 if target.is_gpu else 1)  # to keep the device busy
         self.longest_unrolled = target.registers // _REGISTERS_PER_TERM
+        # On a CPU, a last axis that fills a vector is better as a loop over a transposed tile.
+        self.longest_last_axis = self.longest_unrolled if target.is_gpu else target.lanes
         # A lane runs a reduction inside another loop well while its terms fit in local memory.
         self.longest_nested = target.local_bytes // (4 * target.lanes)
 

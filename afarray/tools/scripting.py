@@ -98,7 +98,7 @@ def _draw(type_: ArrayType, normal: bool) -> Array:
             host = draw(shape, dtype)
         except MemoryError:
             host = try_again(draw, shape, dtype)
-        return Array._make(type_, unshared(device), device._driver.upload(host))
+        return Array._make(type_, unshared(device), device._driver.adopt(host))
     return _from_key(generator.bit_generator.random_raw() >> 1, type_, normal)
 
 

@@ -10,6 +10,7 @@ typedef unsigned long long u64; typedef float f32;
 #define GLOBAL
 #define RESTRICT __restrict__
 #define SMALLER(a, b) ((a) < (b) ? (a) : (b))
+/* A `tile` is read through a pointer, or gcc thinks that it may overlap the accumulators. */
 #define LOCAL __attribute__((aligned(64)))
 #define BARRIER
 #define POLL if (interrupted(watch)) return
@@ -23,6 +24,9 @@ typedef unsigned long long u64; typedef float f32;
 #else
 #define VECTOR _Pragma("GCC ivdep")
 #endif
+
+//: tile
+LOCAL $type ${name}_array[$size], *const $name = __builtin_assume_aligned(${name}_array, 64);
 
 //: kernel
 /* Runs the groups from `begin` to `end`, unless `interrupted(watch)` says to give up. */
@@ -53,11 +57,11 @@ typedef struct { double x, y; } c128;
 #endif
 
 //: maximum f
-/* The choice is one instruction, which passes on only a NaN in `b`. All ones are a NaN too. */
-FUNCTION T af_maximum(T a, T b) { return af_from_bits(af_to_bits(a > b ? a : b) | -(U)(a != a)); }
+/* The choice is one instruction, which passes on only a NaN in `b`. */
+FUNCTION T af_maximum(T a, T b) { const T choice = a > b ? a : b; return a != a ? a : choice; }
 
 //: minimum f
-FUNCTION T af_minimum(T a, T b) { return af_from_bits(af_to_bits(a < b ? a : b) | -(U)(a != a)); }
+FUNCTION T af_minimum(T a, T b) { const T choice = a < b ? a : b; return a != a ? a : choice; }
 
 //: transpose i32 u32 f32 i64 u64 f64
 /* Copies a matrix whose rows are `from_gap` apart to one whose rows, `to_gap` apart, are its columns.

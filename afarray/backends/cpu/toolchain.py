@@ -32,6 +32,7 @@ _X86_FLAGS = ["-march=native", "-mprefer-vector-width=512"]
 _NO_GATHERS = ["-mtune=generic"]
 # These passes of gcc's copy arithmetic into the arms of a choice, which can keep a loop scalar.
 _GCC_FLAGS = ["-fno-tree-pre", "-fno-thread-jumps"]
+_GCC_FLAGS += ["-fno-loop-unroll-and-jam"]  # which would leave accumulators in memory
 # These take a sixth of its time, and gain nothing on loops that are already scheduled.
 _IDLE_PASSES = """
     code-hoisting crossjumping gcse gcse-after-reload ipa-icf loop-interchange predictive-commoning

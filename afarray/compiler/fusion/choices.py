@@ -71,6 +71,7 @@ class Choices:
         # Lanes with a row each would read a large operand with a stride.
         strided = extent > limits.SHORT_AXIS and reduced_axis(node) == x.ndim - 1
         by_rows = all(draft.has_loop(e.scope) for draft, wanted in demands.items() for e in wanted)
+        by_rows |= extent > self.model.longest_last_axis
         if strided and by_rows and copies == 1 and x.size >= self.model.prices.row_piece:
             return self._reduction_refusal(node, demands) is not None
         return True
@@ -78,7 +79,7 @@ class Choices:
     def writes_out_last_axis(self, variable: Variable) -> bool:
         """Tell whether one point of a kernel stores the whole of a short last axis."""
         shape, estimate = variable.type.shape, self.estimates[variable]
-        longest = self.model.longest_unrolled if estimate.shares else limits.SHORT_AXIS
+        longest = self.model.longest_last_axis if estimate.shares else limits.SHORT_AXIS
         if self.target.generic or not shape or shape[-1] < 2:
             return False
         if (

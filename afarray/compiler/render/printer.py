@@ -38,8 +38,7 @@ def print_routine(routine: Routine, parameters: Sequence[Buffer | Number], diale
     """Return the whole source of a function named `af_kernel`."""
     printer = _Printer(routine, Helpers(dialect))
     signature = list(map(printer.parameter, parameters))
-    local = [f"    LOCAL {printer.scratch(scratch)};" for scratch in routine.local]
-    lines = [*local, *printer.block(routine.body)]
+    lines = [*map(printer.local, routine.local), *printer.block(routine.body)]
     return kernel_source(printer.helpers, routine.index_dtype, routine.threads, signature, lines)
 
 
@@ -87,8 +86,14 @@ class _Printer(Text):
         return f"{type_} {self.name(symbol)}", f"*{pointer}"
 
     def scratch(self, scratch: Scratch) -> str:
-        type_ = "u8" if scratch.dtype == BOOL else _type(scratch.dtype)
-        return f"{type_} {self.name(scratch)}" + f"[{scratch.size}]" * (scratch.size > 1)
+        size = f"[{scratch.size}]" * (scratch.size > 1)
+        return f"{_scratch_type(scratch)} {self.name(scratch)}{size}"
+
+    def local(self, scratch: Scratch) -> str:
+        if scratch.size > 1 and (form := self.helpers.dialect.section("tile", BOOL)):
+            fields = {"type": _scratch_type(scratch), "name": self.name(scratch)}
+            return "    " + string.Template(form).substitute(fields, size=scratch.size)
+        return f"    LOCAL {self.scratch(scratch)};"
 
     def lines(self, statement: Statement) -> Iterator[str]:
         match statement:
@@ -219,3 +224,7 @@ class _Printer(Text):
 
 def _type(dtype: DType | None) -> str:
     return "idx" if dtype is None else value_type(dtype)
+
+
+def _scratch_type(scratch: Scratch) -> str:
+    return "u8" if scratch.dtype == BOOL else _type(scratch.dtype)

@@ -11,6 +11,8 @@ from afarray.ops import elementwise
 
 Index = tuple[Expr, ...]
 
+_DEEPEST_SUM = 16  # of operations that are followed to find an index, which may share operands
+
 
 def coefficients(index: Expr) -> dict[Expr, int]:
     return dict(zip(index.args, index.detail[0], strict=True))
@@ -121,11 +123,36 @@ class Indices(Expressions):
             return self.number(min(max(int(value.detail.value), low), high))
         if low == high:
             return self.number(low)
-        if value.op is elementwise.add and all(map(_is_small_position, value.args)):
-            value = self.make(Op.POSITION, [self.linear((x.args[0], 1) for x in value.args)], INT64)
-        if value.op is Op.POSITION and low <= value.args[0].low and value.args[0].high <= high:
-            return value.args[0]
+        index = value.args[0] if value.op is Op.POSITION else self._as_index(value, _DEEPEST_SUM)
+        if index and low <= index.low and index.high <= high:
+            return index
         return self._atom(Op.CLAMP, value, (low, high), low, high)
+
+    def _as_index(self, value: Expr, depth: int) -> Expr | None:
+        """Recognise a sum of multiples of positions that fits 32 bits, and so never wraps."""
+        if value.dtype not in (INT32, INT64) or not depth:
+            return None
+        parts = (self._as_index(x, depth - 1) for x in value.args)
+        index: Expr | None = None
+        match value.op:
+            case Op.CONSTANT:
+                index = self.number(int(value.detail.value))
+            case Op.POSITION:
+                index = value.args[0]
+            case elementwise.convert:
+                index = next(parts)
+            case elementwise.add | elementwise.subtract if (a := next(parts)) and (
+                b := next(parts)
+            ):
+                index = self.linear([(a, 1), (b, 1 if value.op is elementwise.add else -1)])
+            case elementwise.multiply if (a := next(parts)) and (b := next(parts)):
+                if not (a.args and b.args):
+                    index = self.linear([(a, offset(b)) if a.args else (b, offset(a))])
+            case elementwise.select if value.args[0].op is elementwise.less:  # counts from the end
+                a, b = (self._as_index(x, depth - 1) for x in value.args[0].args)
+                if a and b and a.low >= b.high:
+                    index = self._as_index(value.args[2], depth - 1)
+        return index if index and index.low >= -(2**31) and index.high < 2**31 else None
 
     def address(self, index: Sequence[Expr], shape: Shape) -> Expr:
         """Return the place of an element in a dense buffer."""

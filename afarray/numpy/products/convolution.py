@@ -13,6 +13,7 @@ from afarray.core.trace import tracing
 from afarray.core.types import Shape
 from afarray.numpy.arguments import DTypeLike, chosen_dtype
 from afarray.numpy.creation.basic import asarray
+from afarray.numpy.manipulation.padding import pad
 from afarray.numpy.manipulation.shapes import concatenate, flip
 from afarray.numpy.ordering.searching import where
 from afarray.numpy.promotion import cast_all, common_dtype, widen_half
@@ -121,8 +122,20 @@ def direct_convolution(x: Array, kernel: Array, corner: Sequence[int], shape: Sh
 
 
 @staged("x", "kernel", "corner", keep_weak=True)
-def _sums(x: Array, kernel: Array, *corner: Any, shape: Shape, overhangs: Sequence[bool]) -> Array:
-    """Gather a shifted copy of `x` for each element of the kernel, weight them and add them up."""
+def _sums(
+    x: Array,
+    kernel: Array,
+    *corner: Any,
+    shape: Shape,
+    overhangs: Sequence[bool],
+    pads: bool = False,
+) -> Array:
+    """Gather a shifted copy of `x` for each element of the kernel, weight them and add them up.
+
+    If it `pads`, every index is in range, and the compiler reads neighbours in place of gathering.
+    """
+    margins = [(k - 1) * (pads and over) for k, over in zip(kernel.shape, overhangs, strict=True)]
+    extents, x = x.shape, pad(x, [(n, n) for n in margins]) if any(margins) else x
     index_dtype = INT32 if x.size * 2 ** (x.ndim + 1) < 2**31 else INT64
     column = (kernel.size,) + (1,) * x.ndim
 
@@ -132,19 +145,19 @@ def _sums(x: Array, kernel: Array, *corner: Any, shape: Shape, overhangs: Sequen
 
     targets = shifts = scalar(0, index_dtype)
     inside = []
-    for axis, extent in enumerate(x.shape):
+    for axis, (extent, padded) in enumerate(zip(extents, x.shape, strict=True)):
         target = coordinates(shape, axis) + corner[axis]
         shift = reshape(broadcast(coordinates(kernel.shape, axis), kernel.shape), column)
-        targets, shifts = targets * extent + target, shifts * extent + shift
+        targets, shifts = targets * padded + target + margins[axis], shifts * padded + shift
         if overhangs[axis]:
             inside.append((target >= shift) & (target < shift + extent))
     terms = apply(indexing.gather, reshape(x, (x.size,)), targets - shifts)
     products = widen_half(terms) * widen_half(reshape(kernel, column))
-    for mask in inside:  # padding with zeros instead would turn an infinite weight into NaN
+    for mask in inside:  # the zeros of padding would turn an infinite weight into NaN
         products = where(mask, products, scalar(0, products.dtype))
     return convert(apply(reductions.reduce, products, axes=(0,), op="add"), x.dtype)
 
 
 @jit(static_argnames=("corner", "shape", "overhangs"))
 def _fused_sums(x: Array, kernel: Array, corner: Shape, shape: Shape, overhangs: Any) -> Array:
-    return _sums(x, kernel, *corner, shape=shape, overhangs=overhangs)
+    return _sums(x, kernel, *corner, shape=shape, overhangs=overhangs, pads=True)

@@ -1,0 +1,42 @@
+"""An index that is computed from positions becomes an address, if it is sure to be in range."""
+
+import numpy as np
+import pytest
+from support import assert_same, sample
+
+import afarray as af
+import afarray.numpy as xp
+
+ADDRESSES = {
+    "frames": lambda i, j: 3 * i + j,
+    "backwards": lambda i, j: 199 - i * 2 - j,
+    "widened": lambda i, j: i.astype("int64") * 4 + j,
+}
+GATHERS = {
+    "a product": lambda i, j: i * j,
+    "from the end": lambda i, j: i - j,
+    "past the end": lambda i, j: 6 * i + j,
+    "wrapped": lambda i, j: i * 2**30 * 4 + j,
+    "narrowed": lambda i, j: (i * 7).astype("int8") + j,
+}
+
+
+@pytest.mark.parametrize("name", ADDRESSES | GATHERS)
+def test_sums_of_positions(backend, name):
+    def positions(module):
+        i, j = (module.arange(n, dtype="int32") for n in (40, 5))
+        return (ADDRESSES | GATHERS)[name](i[:, None], j)
+
+    x, read = sample(200), lambda x: x.at[positions(xp)].get(mode="clip")
+    assert_same(af.jit(read)(x), x[np.minimum(positions(np), 199)])
+    (kernel,) = af.explain(read, x).kernels
+    assert ("= CLAMP(" in kernel.source) == (name in GATHERS)
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+def test_a_long_convolution_gathers_nothing(backend, mode):
+    x, weights = sample(30_000), sample(40)
+    weights[0] = np.inf  # which must not meet the padding
+    convolve = lambda x, weights: xp.convolve(x, weights, mode)
+    assert_same(af.jit(convolve)(x, weights), np.convolve(x, weights, mode), 64, 1)
+    assert "= CLAMP(" not in af.explain(convolve, x, weights).kernels[-1].source
