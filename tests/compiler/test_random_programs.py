@@ -230,6 +230,13 @@ def test_an_index_made_by_a_comparison_reads_the_right_element(agree, dtype):
     agree(program, Input((2,), dtype, "rough", 6), Input((130,), dtype, "rough", 3))
 
 
+def test_a_network_may_give_a_single_column(agree):
+    def program(af, xp, lax, pairs, single):
+        return [lax.top_k(pairs, 1, axis=0)[1], xp.partition(single, 0, 0)]
+
+    agree(program, Input((2, 130, 2), "float32", "small", 30), Input((1, 256), "bool", "small", 55))
+
+
 def test_a_trace_tells_a_waiting_array_from_one_that_it_captured_earlier():
     """A computed array lets go of its pending call, and a new call takes that address."""
     base = xp.zeros(2**18)

@@ -45,7 +45,7 @@ class _Builder(Simplifier):
             columns = self._network(primitive, *(Term(self, x) for x in inputs), **params)
             self._columns[result := join(columns, -1).atom] = columns
             return [result]
-        if primitive is movement.transpose and inputs[0] in self._columns:
+        if primitive is movement.transpose and len(self._columns.get(inputs[0], ())) > 1:
             # Joined along the axis that was sorted, they need no second kernel to get there.
             moved = [x.then(primitive, **params) for x in self._columns[inputs[0]]]
             return [join(moved, params["axes"].index(inputs[0].type.ndim - 1)).atom]
