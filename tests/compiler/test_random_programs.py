@@ -230,6 +230,22 @@ def test_an_index_made_by_a_comparison_reads_the_right_element(agree, dtype):
     agree(program, Input((2,), dtype, "rough", 6), Input((130,), dtype, "rough", 3))
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int16"])
+def test_gcc_keeps_integer_sums_that_are_multiplied(agree, dtype):
+    def program(af, xp, lax, x, weights):
+        return [xp.sum(x, (0,), keepdims=True) @ weights]
+
+    agree(program, Input((32, 3), dtype, "small", 43), Input((3, 1), "int64", "small", 86))
+
+
+def test_gcc_keeps_a_kernel_that_reads_backwards(agree):
+    def program(af, xp, lax, x):
+        x = xp.sort(x, 0)
+        return [x.at[1:].add(xp.flip(x)[1:])]
+
+    agree(program, Input((5, 2), "float16", "small", 7))
+
+
 def test_a_network_may_give_a_single_column(agree):
     def program(af, xp, lax, pairs, single):
         return [lax.top_k(pairs, 1, axis=0)[1], xp.partition(single, 0, 0)]

@@ -56,6 +56,16 @@ typedef struct { float x, y; } c64;
 typedef struct { double x, y; } c128;
 #endif
 
+//: add i
+/* These wrap by -fwrapv. gcc 12 miscompiles sums that pass through an unsigned type. */
+FUNCTION T af_add(T a, T b) { return a + b; }
+
+//: subtract i
+FUNCTION T af_subtract(T a, T b) { return a - b; }
+
+//: multiply i
+FUNCTION T af_multiply(T a, T b) { return a * b; }
+
 //: maximum f
 /* The choice is one instruction, which passes on only a NaN in `b`. */
 FUNCTION T af_maximum(T a, T b) { const T choice = a > b ? a : b; return a != a ? a : choice; }

@@ -24,7 +24,7 @@ from afarray.backend_api import build_failure, cached_build, is_cached, lazy
 from .batches import joined, suffix
 
 # Both -fno-math-errno and -fno-trapping-math are needed for vectorising; neither changes a value.
-_FLAGS = "-O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast".split()
+_FLAGS = "-O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast -fwrapv".split()
 _FLAGS += "-shared -fPIC -pipe -w".split()
 _X86_FLAGS = ["-march=native", "-mprefer-vector-width=512"]
 # Tuning for the processor itself turns on hardware gathers, some of which gcc 12 compiles wrongly.
@@ -33,6 +33,8 @@ _NO_GATHERS = ["-mtune=generic"]
 # These passes of gcc's copy arithmetic into the arms of a choice, which can keep a loop scalar.
 _GCC_FLAGS = ["-fno-tree-pre", "-fno-thread-jumps"]
 _GCC_FLAGS += ["-fno-loop-unroll-and-jam"]  # which would leave accumulators in memory
+# gcc 12 may count addresses from zero, take that for a null pointer, and drop the whole kernel.
+_GCC_FLAGS += ["-fno-delete-null-pointer-checks"]
 # These take a sixth of its time, and gain nothing on loops that are already scheduled.
 _IDLE_PASSES = """
     code-hoisting crossjumping gcse gcse-after-reload ipa-icf loop-interchange predictive-commoning
