@@ -34,6 +34,7 @@ _TASK, _VECTOR_LOOP, _FOLD_STEP, _SERIAL_STEP = 10, 14, 48, 6
 _SHUFFLES, _GATHER, _TRANSPOSE = 4, 64, 24
 _FAR_ELEMENT = 3  # times as long, if each is in a cache line of its own
 _SPILL = 2.5  # an accumulator that is not in a register
+_CHAIN = 2  # for each operation of a recurrence, whose steps wait for one another in few lanes
 _STREAMS = 16  # places in memory that it follows at a time
 
 
@@ -276,6 +277,8 @@ class _Vectors(_Timing):
                 width = schedule.sides[0].lanes
                 vectors = self._vectors(width, width) * bool(levels)
                 stall = max(_SERIAL_STEP - 1 - vectors, 1)  # few accumulators wait for themselves
+                if levels and not levels[-1].in_row:
+                    stall += _CHAIN * sum(n for x, n in self.work.items() if x.levels == levels)
                 total += runs * (stall if schedule.overlaps else _VECTOR_LOOP + vectors * _SPILL)
             elif levels and schedule.row_lanes > 1:
                 total += -(-runs // schedule.row_lanes) * _VECTOR_LOOP
