@@ -120,7 +120,7 @@ def unfold(x: Array, windows: Windows, fill: Any) -> Array:
 
 
 def _positions(shape: Shape, axis: int, step: int = 1) -> Array:
-    # The compiler turns a slice of an iota into an address, and would compute a product.
+    # The compiler knows a slice of an iota for a position anywhere, and a product only in an index.
     line = apply(movement.iota, size=shape[axis] * step, dtype=INT64)
     return broadcast_in_dim(line[::step], shape, [axis])
 

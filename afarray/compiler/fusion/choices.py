@@ -71,8 +71,8 @@ class Choices:
         # Lanes with a row each would read a large operand with a stride.
         strided = extent > limits.SHORT_AXIS and reduced_axis(node) == x.ndim - 1
         by_rows = all(draft.has_loop(e.scope) for draft, wanted in demands.items() for e in wanted)
-        by_rows |= extent > self.model.longest_last_axis
-        if strided and by_rows and copies == 1 and x.size >= self.model.prices.row_piece:
+        suits_loop = by_rows or extent > self.model.longest_last_axis
+        if strided and suits_loop and copies == 1 and x.size >= self.model.prices.row_piece:
             return self._reduction_refusal(node, demands) is not None
         return True
 

@@ -11,7 +11,7 @@ from afarray.ops import elementwise
 
 Index = tuple[Expr, ...]
 
-_DEEPEST_SUM = 16  # of operations that are followed to find an index, which may share operands
+_DEEPEST_SUM = 16  # of operations that are followed to find an index
 
 
 def coefficients(index: Expr) -> dict[Expr, int]:
@@ -31,6 +31,10 @@ def dense_strides(shape: Shape) -> list[int]:
 
 class Indices(Expressions):
     """Makes indices as well as other expressions."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sums: dict[tuple[Expr, int], Expr | None] = {}
 
     def number(self, value: int) -> Expr:
         return self._affine({}, value)
@@ -132,27 +136,33 @@ class Indices(Expressions):
         """Recognise a sum of multiples of positions that fits 32 bits, and so never wraps."""
         if value.dtype not in (INT32, INT64) or not depth:
             return None
-        parts = (self._as_index(x, depth - 1) for x in value.args)
-        index: Expr | None = None
+        if (value, depth) not in self._sums:  # operands may be shared, as in `i + i`
+            index = self._sum(value, depth - 1)
+            fits = index and index.low >= -(2**31) and index.high < 2**31
+            self._sums[value, depth] = index if fits else None
+        return self._sums[value, depth]
+
+    def _sum(self, value: Expr, depth: int) -> Expr | None:
         match value.op:
             case Op.CONSTANT:
-                index = self.number(int(value.detail.value))
+                return self.number(int(value.detail.value))
             case Op.POSITION:
-                index = value.args[0]
+                return value.args[0]
             case elementwise.convert:
-                index = next(parts)
-            case elementwise.add | elementwise.subtract if (a := next(parts)) and (
-                b := next(parts)
-            ):
-                index = self.linear([(a, 1), (b, 1 if value.op is elementwise.add else -1)])
-            case elementwise.multiply if (a := next(parts)) and (b := next(parts)):
-                if not (a.args and b.args):
-                    index = self.linear([(a, offset(b)) if a.args else (b, offset(a))])
+                return self._as_index(value.args[0], depth)
+            case elementwise.add | elementwise.subtract:
+                a, b = (self._as_index(x, depth) for x in value.args)
+                if a and b:
+                    return self.linear([(a, 1), (b, 1 if value.op is elementwise.add else -1)])
+            case elementwise.multiply:
+                a, b = (self._as_index(x, depth) for x in value.args)
+                if a and b and not (a.args and b.args):
+                    return self.linear([(a, offset(b)) if a.args else (b, offset(a))])
             case elementwise.select if value.args[0].op is elementwise.less:  # counts from the end
-                a, b = (self._as_index(x, depth - 1) for x in value.args[0].args)
+                a, b = (self._as_index(x, depth) for x in value.args[0].args)
                 if a and b and a.low >= b.high:
-                    index = self._as_index(value.args[2], depth - 1)
-        return index if index and index.low >= -(2**31) and index.high < 2**31 else None
+                    return self._as_index(value.args[2], depth)
+        return None
 
     def address(self, index: Sequence[Expr], shape: Shape) -> Expr:
         """Return the place of an element in a dense buffer."""

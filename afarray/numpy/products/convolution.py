@@ -135,7 +135,9 @@ def _sums(
     If it `pads`, every index is in range, and the compiler reads neighbours in place of gathering.
     """
     margins = [(k - 1) * (pads and over) for k, over in zip(kernel.shape, overhangs, strict=True)]
-    extents, x = x.shape, pad(x, [(n, n) for n in margins]) if any(margins) else x
+    extents = x.shape
+    if any(margins):
+        x = pad(x, [(n, n) for n in margins])
     index_dtype = INT32 if x.size * 2 ** (x.ndim + 1) < 2**31 else INT64
     column = (kernel.size,) + (1,) * x.ndim
 
