@@ -8,6 +8,7 @@ library that uses it states `TOOLKIT_VERSION` as a number, and is refused when t
 from afarray.compiler.cost import SERIAL_SCAN, SUM_BLOCK
 from afarray.compiler.fusion.views import batch_stride
 from afarray.compiler.graphs.matrices.unread import drop_factors
+from afarray.compiler.primitives import RECORDED_CALLS
 from afarray.compiler.render.dialect import Helpers
 from afarray.compiler.render.rendered import Rendered, RenderedKernel
 from afarray.compiler.stages.program import Buffer, Kernel, LibraryCall, Nested, Program, View
@@ -36,7 +37,7 @@ from afarray.ops.host_math import cast
 from afarray.ops.indexing import start_range
 from afarray.ops.reductions import identity
 from afarray.runtime.control_flow import control_rule
-from afarray.toolkit.cores import usable_cores
+from afarray.toolkit.cores import together, usable_cores
 from afarray.toolkit.disk_cache import build_failure, cached_build, is_cached
 from afarray.toolkit.interpreter import interpreter, missing_operation
 from afarray.toolkit.kernel_device import KernelDevice, render_program
@@ -44,6 +45,7 @@ from afarray.toolkit.lapack import FACTORISATIONS, is_many_small, matmul, tridia
 from afarray.toolkit.linker import link_call, link_nest
 from afarray.toolkit.pool import Block, Pool
 from afarray.toolkit.queue_device import QueueDevice
+from afarray.toolkit.queues import LONG, Queue, load_of
 from afarray.toolkit.sorting import plan_sort, sort_key_arguments
 from afarray.toolkit.sources import load_dialect
 

@@ -27,6 +27,7 @@ from afarray.compiler.graphs.loops.sinks import sink_results
 from afarray.compiler.graphs.loops.tidy import tidy_loops
 from afarray.compiler.graphs.loops.verdict import carry_verdicts
 from afarray.compiler.graphs.matrices.factorise import factorise
+from afarray.compiler.graphs.matrices.halves import keep_halves
 from afarray.compiler.graphs.matrices.unread import drop_factors
 from afarray.compiler.graphs.networks import sort_short_rows
 from afarray.compiler.graphs.overlay import overlay
@@ -73,6 +74,7 @@ def graph_passes(model: CostModel) -> dict[str, Pass]:
         "join_blocks": partial(join_blocks, model=model),
         "factorise": partial(factorise, model=model),
         "drop_factors": drop_factors,
+        "keep_halves": partial(keep_halves, model=model),
         "sort_short_rows": partial(sort_short_rows, model=model),
         "batch_loops": partial(batch_loops, model=model),
         "alternate": alternate,

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from afarray.core.dtypes import BOOL, INT64
+from afarray.core.dtypes import BOOL, INT64, DType
 from afarray.core.graph import Node
 from afarray.core.primitive import primitive
 from afarray.core.types import ArrayType, Shape, array_type
-from afarray.ops import control, elementwise, indexing, linalg, movement, reductions
+from afarray.ops import control, elementwise, fft, indexing, linalg, movement, reductions
 
 
 @primitive
@@ -39,6 +39,12 @@ def rotate(x: ArrayType, *, axis: int, first: int) -> ArrayType:
 
 
 @primitive
+def half_matmul(a: ArrayType, b: ArrayType, *, dtype: DType) -> ArrayType:
+    """A `matmul` of float16, or of bfloat16's bits, with float32 sums that are given as `dtype`."""
+    return array_type(linalg.matmul.type_rule(a, b).shape, dtype)
+
+
+@primitive
 def qr_triangle(a: ArrayType) -> ArrayType:
     """The R of a `qr` that is not full."""
     return linalg.qr.type_rule(a, full=False)[1]
@@ -64,6 +70,13 @@ def beats_minimum(x: ArrayType, best: ArrayType) -> ArrayType:
 
 BEATS = {elementwise.maximum: beats_maximum, elementwise.minimum: beats_minimum}
 REDUCTIONS = {reductions.reduce, reductions.argreduce}
+PRODUCTS = {linalg.matmul, half_matmul}
+RECORDED_CALLS = {
+    *PRODUCTS,
+    fft.fft,
+    fft.rfft,
+    fft.irfft,
+}  # the other libraries wait for the device
 _MOVEMENT = {
     rotate,
     movement.broadcast,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from afarray.core.dtypes import DType
 from afarray.core.primitive import Primitive
 
 
@@ -21,6 +22,8 @@ class Target:
     largest_group: int = 1  # of a persistent kernel
     cooperative: bool = False  # a launch can have a group resident on every unit at once
     replays: bool = False  # launches and library calls can be recorded, and started as one
+    replays_conditions: bool = False  # and so can loops and branches of them
+    half_products: tuple[DType, ...] = ()  # float16, or bfloat16's uint16: what `half_matmul` takes
     registers: int = 256  # 4-byte values that a lane keeps at hand
     local_bytes: int = 2**17  # of fast memory that a group has to itself
     cache_bytes: int = 2**21  # of the largest cache that is still fast

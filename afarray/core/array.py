@@ -131,7 +131,7 @@ class Array(Methods):
         """Wait until the values have been computed."""
         if self._is_placed:
             self._state.compute()
-            self.device._driver.synchronize()
+            self.device._driver.wait_for([self._buffer])
         return self
 
     def _to_host(self) -> np.ndarray:

@@ -20,7 +20,7 @@ from afarray.core.graph import Graph
 from afarray.core.types import ArrayType
 
 CONTRACT_VERSION = 1
-TOOLKIT_VERSION = 3
+TOOLKIT_VERSION = 4
 
 DLPACK_HOST, DLPACK_CUDA, DLPACK_PINNED = 1, 2, 3  # DLPack's types of device
 
@@ -92,6 +92,14 @@ class BackendDevice(ABC):
     def synchronize(self) -> None:
         """Wait for all queued work."""
         return
+
+    def wait_for(self, buffers: Iterable[Any]) -> None:
+        """Wait for the work that computes some buffers."""
+        self.synchronize()
+
+    def pinned_bytes(self) -> int:
+        """Return the bytes of host memory that it keeps pinned for its copies."""
+        return 0
 
     def memory_usage(self, buffers: Iterable[Any]) -> tuple[int, int]:
         """Return the bytes in use and pooled. `buffers` yields those of all live arrays, slowly."""

@@ -103,8 +103,9 @@ def block_until_ready(x: Tree) -> Tree:
     """Wait until every array of a pytree has been computed, and return the pytree."""
     leaves = [leaf._held() if isinstance(leaf, Writable) else leaf for leaf in flatten(x)[0]]
     settle(leaves)
-    for device in {leaf.device for leaf in leaves if type(leaf) is Array and leaf._is_placed}:
-        device._driver.synchronize()
+    placed = [leaf for leaf in leaves if type(leaf) is Array and leaf._is_placed]
+    for device in {leaf.device for leaf in placed}:
+        device._driver.wait_for(leaf._buffer for leaf in placed if leaf.device is device)
     return x
 
 

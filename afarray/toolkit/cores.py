@@ -1,10 +1,12 @@
-"""Counts the cores that this process may keep busy."""
+"""Counts the cores that this process may keep busy, and runs jobs on them."""
 
 from __future__ import annotations
 
 import functools
 import math
 import os
+import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +21,37 @@ def usable_cores() -> int:
     if not setting.isdecimal() or not int(setting):
         raise ValueError(f"AF_NUM_THREADS={setting}: give a whole number above zero")
     return min([cores or 1, int(setting), *_quotas(Path("/"))])
+
+
+def together(jobs: Sequence[Callable[[], object]], cores: int) -> None:
+    """Run jobs on this thread and on new ones, which unlike a pool's need no care at a `fork`.
+
+    After Ctrl-C no further job starts, and those under way are waited for.
+    """
+    errors: list[Exception] = []
+    waiting = list(jobs)
+    remaining = iter(waiting)
+
+    def work() -> None:
+        try:
+            for job in remaining:
+                job()
+        except Exception as error:
+            errors.append(error)
+
+    started = []
+    try:
+        with suppress(RuntimeError):  # threads cannot start once the main one has ended
+            for _ in range(min(cores, len(jobs)) - 1):
+                (thread := threading.Thread(target=work)).start()
+                started.append(thread)
+        work()
+    finally:
+        waiting.clear()
+        for thread in started:
+            thread.join()
+    if errors:
+        raise errors.pop()
 
 
 @functools.cache

@@ -83,6 +83,10 @@ class KernelDevice(ProgramDevice):
         missing = [source for source in sources if self._loaded.get(source) is None]
         if len(missing) > 1:
             self._load_in_parallel(missing)
+        return self.linked(program, kernels)
+
+    def linked(self, program: Program, kernels: Rendered) -> Executable:
+        """Return the executable of a whole program."""
         return self.replayed(link(self, program, kernels, outermost=True), program, kernels)
 
     def _load_in_parallel(self, sources: list[str]) -> None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from afarray.core import out_of_memory
@@ -14,23 +14,28 @@ from afarray.core.process import new_lock
 
 _SMALLEST_STEP, _LARGEST_STEP = 512, 2**26
 _SIZES_PER_DOUBLING = 8
-_RECORDINGS = 256
 
 
 class Block:
     """A piece of pooled memory, which goes back to its own pool when the last holder lets go."""
 
-    __slots__ = ("__del__", "memory")
+    __slots__ = ("__del__", "memory", "size", "users")
 
-    def __init__(self, memory: Any, home: list[Any]) -> None:
-        self.memory = memory
+    def __init__(
+        self, memory: Any, home: list[Any], size: int = 0, users: tuple[Any, ...] = ()
+    ) -> None:
+        self.memory, self.size, self.users = memory, size, users
         # This may run in any thread at any moment, so it takes no lock and calls no driver. It is
         # no Python function, in which Ctrl-C would be raised and then ignored.
         self.__del__ = functools.partial(home.append, memory)
 
+    def send(self, home: list[Any], entry: Any) -> None:
+        """Have its end add something else to another list."""
+        self.__del__ = functools.partial(home.append, entry)
+
 
 class Pool:
-    """Free lists by size. All users of a block must be ordered, as on one queue.
+    """Free lists by size.
 
     `obtain(size)` returns memory that frees itself when dropped, or raises MemoryError. Before
     the pool grows, it gives back all that it holds if that is more than `idle_limit` bytes. With
@@ -46,61 +51,33 @@ class Pool:
         self._obtain = obtain
         self._name = name
         self._free: dict[int, list[Any]] = {}
-        self.recordings: dict[Any, Any] = {}
-        self._log: dict[int, Any] | None = None
         self._total = 0
-        self._lock = new_lock()  # for `_total` alone, so that no driver is ever called under it
+        self._lock = new_lock()  # under which no driver is ever called
+
+    def rounded(self, nbytes: int) -> int:
+        """Return the size of the blocks that serve so many bytes."""
+        step = (1 << nbytes.bit_length()) // (2 * _SIZES_PER_DOUBLING)
+        step = min(max(step, _SMALLEST_STEP), _LARGEST_STEP) if self.idle_limit else 1
+        return int(min(max(-(-nbytes // step), 1) * step, max(nbytes, self.largest)))
 
     def allocator(self, nbytes: int) -> Callable[[], Block]:
         """Return a function that gives a block of at least this size."""
-        step = (1 << nbytes.bit_length()) // (2 * _SIZES_PER_DOUBLING)
-        step = min(max(step, _SMALLEST_STEP), _LARGEST_STEP) if self.idle_limit else 1
-        size = int(min(max(-(-nbytes // step), 1) * step, max(nbytes, self.largest)))
+        size = self.rounded(nbytes)
         home = self._free.setdefault(size, [])
-        if not self.idle_limit:
-            return lambda: Block(self._grow(size), home)
 
         def allocate() -> Block:
-            try:
-                block = Block(home.pop(), home)
-            except IndexError:
-                block = None
-            block = block or Block(self._grow(size), home)
-            if (log := self._log) is not None:
-                log[id(block.memory)] = block.memory, home
-            return block
+            with suppress(IndexError):
+                if self.idle_limit:
+                    return Block(home.pop(), home)
+            return Block(self.grow(size), home)
 
         return allocate
 
-    @contextmanager
-    def logging(self, log: dict[int, Any], order: Callable[[Any], int]) -> Iterator[None]:
-        """Note each piece of memory given out, with its free list, in an order that will recur."""
-        for home in list(self._free.values()):
-            home.sort(key=order)  # which must run no Python, or another thread could get in
-        try:
-            self._log = log
-            yield
-        finally:
-            self._log = None
+    def free_lists(self) -> Iterable[tuple[int, list[Any]]]:
+        return self._free.copy().items()
 
-    def take(self, wanted: Iterable[tuple[Any, list[Any]]]) -> list[Block] | None:
-        """Return blocks of the very memory that a log names, if all of it is idle."""
-        blocks = []
-        for memory, home in wanted:
-            try:
-                home.remove(memory)
-            except ValueError:
-                return None
-            blocks.append(Block(memory, home))
-        return blocks
-
-    def remember(self, key: Any, recording: Any) -> None:
-        """Keep something that names this pool's memory, until some is given back."""
-        if len(self.recordings) >= _RECORDINGS:
-            self.recordings.clear()
-        self.recordings[key] = recording
-
-    def _grow(self, size: int) -> Any:
+    def grow(self, size: int) -> Any:
+        """Return new memory, or raise error 101."""
         wanted = f"{size:,} more bytes"
         if size > self.largest:
             wanted += f" in one buffer, which holds at most {self.largest:,},"
@@ -128,7 +105,7 @@ class Pool:
 
     def usage(self) -> tuple[int, int]:
         """Return the bytes in use and the bytes idle."""
-        idle = sum(size * len(home) for size, home in self._free.copy().items())
+        idle = sum(size * len(home) for size, home in self.free_lists())
         return self._total - idle, idle
 
     def is_large(self) -> bool:
@@ -138,8 +115,7 @@ class Pool:
     def release(self, keep: int = 0) -> None:
         """Give idle blocks back to the system, the largest first, until `keep` bytes are left."""
         excess = self.usage()[1] - keep
-        self.recordings.clear()
-        for size, home in sorted(self._free.copy().items(), reverse=True):
+        for size, home in sorted(self.free_lists(), key=lambda x: -x[0]):
             while excess > 0:
                 try:
                     home.pop()

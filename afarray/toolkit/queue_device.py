@@ -1,10 +1,8 @@
-"""A kernel device with memory of its own, behind a driver and one queue that all threads share.
-
-One in-order queue is what lets arrays, and pooled blocks, pass between threads with no events.
-"""
+"""A kernel device with memory of its own, behind a driver and a queue for each thread."""
 
 from __future__ import annotations
 
+import functools
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +14,7 @@ import numpy as np
 from afarray.compiler.cost import BATCH
 from afarray.compiler.render.dialect import Dialect
 from afarray.compiler.render.rendered import Rendered
-from afarray.compiler.stages.program import Nested
+from afarray.compiler.stages.program import Nested, Program
 from afarray.compiler.target import Target
 from afarray.core import out_of_memory, process
 from afarray.core.contract import Executable
@@ -26,11 +24,14 @@ from afarray.ops import control
 from afarray.runtime.control_flow import host_driver
 from afarray.toolkit.kernel_device import KernelDevice
 from afarray.toolkit.linker import link
-from afarray.toolkit.pool import Block, Pool
+from afarray.toolkit.pool import Block
+from afarray.toolkit.queues import Queue, QueuePool
+from afarray.toolkit.staging import PIECE, Staging
 
 _MAX_GROUPS = 2**31 - 1  # CUDA's limit, and so that of NVIDIA's OpenCL
 _RETIRED_KERNELS = 32
 _QUEUED_SECONDS = 0.1
+_BRIEF_BYTES = 2**20
 
 _started: list[QueueDevice] = []
 
@@ -46,8 +47,9 @@ def _finish_queued_work() -> None:
     for device in _started:
         device.closed = True
     for device in _started:
-        with suppress(AfError):
-            device.synchronize()
+        for queue in () if device.forked else device.pool.queues.copy():
+            with suppress(AfError), queue.lock:
+                device.call(queue.finish)
 
 
 def _release_pools() -> None:
@@ -64,10 +66,11 @@ out_of_memory.releases.append(_release_pools)
 class QueueDevice(KernelDevice):
     """Its buffers, and its loaded kernels, are Blocks. `driver_errors` become error 101 or 103.
 
-    The driver is called under `lock`, and only after `check` if the device is `closed`.
+    Work is queued under its queue's lock, and only after `check` if the device is `closed`.
     """
 
     driver_errors: tuple[type[Exception], ...] = ()
+    staged_from: float = 2 * PIECE  # bytes, from which a copy goes through pinned memory
     forked: bool
 
     def __init__(self, name: str, target: Target, dialect: Dialect, memory_size: int) -> None:
@@ -77,9 +80,11 @@ class QueueDevice(KernelDevice):
         kind = type(self).__name__
         self.forked = self.closed = any(x.forked and type(x).__name__ == kind for x in _started)
         self.check()
-        self.lock = process.new_lock()
-        self.pool = Pool(self._obtain, memory_size // 4, name)
+        new_queue = functools.partial(self.call, self.new_queue)
+        self.pool = QueuePool(self._obtain, memory_size // 4, name, new_queue)
         self.pool.capacity = memory_size  # beyond which some drivers page, and others crash
+        self.thread = self.pool.thread
+        self._staging = Staging(self.pin, self.call)
         self._retired: list[Any] = []  # kernels that nothing holds, which may still be queued
         _started.append(self)
 
@@ -88,16 +93,12 @@ class QueueDevice(KernelDevice):
         """Return new device memory, or raise MemoryError."""
 
     @abstractmethod
-    def write(self, memory: Any, host: np.ndarray) -> None:
-        """Copy a dense, non-empty array to the device. It may change once this returns."""
+    def pin(self, size: int) -> np.ndarray:
+        """Return new bytes of pinned host memory."""
 
     @abstractmethod
-    def read(self, memory: Any, host: np.ndarray) -> None:
-        """Fill a dense, non-empty array from the device, after all queued work."""
-
-    @abstractmethod
-    def wait(self) -> None:
-        """Wait for all queued work."""
+    def new_queue(self) -> Queue:
+        """Return a queue that no other waits for."""
 
     @abstractmethod
     def lacks_memory(self, error: Exception) -> bool:
@@ -116,10 +117,7 @@ class QueueDevice(KernelDevice):
 
     @contextmanager
     def driver(self) -> Iterator[None]:
-        """Surround any use of the driver, within `lock`.
-
-        The caller takes that itself, since Ctrl-C could leave a generator holding it.
-        """
+        """Surround any use of the driver. Ctrl-C could leave a generator holding a lock."""
         if self.closed:
             self.check()
         try:
@@ -134,18 +132,36 @@ class QueueDevice(KernelDevice):
             return out_of_memory.error_101(self.name, wanted, self.pool.usage()[0])
         return AfError(ErrorCode.RUNTIME, f"{self.name} failed: {error}")
 
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call the driver."""
+        with self.driver():
+            return process.uninterrupted(function, *arguments)
+
     def with_retry(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call the driver, and if it lacks memory, free all that can be spared and call again."""
         try:
-            with self.lock, self.driver():
-                return function(*arguments)
+            return self.call(function, *arguments)
         except OutOfMemoryError as error:
             if error.__cause__ is None:  # it is the pool's, which has tried that already
                 raise
         out_of_memory.reclaim()
-        with self.lock, self.driver():
-            self.wait()
-            return function(*arguments)
+        self.synchronize()
+        return self.call(function, *arguments)
+
+    def quickly(self, queue: Queue, load: int, function: Callable[..., Any], *given: Any) -> None:
+        """As `with_retry`, for a call that queues nothing if it fails. It adds `load`, if any."""
+        with queue.lock:
+            if self.closed:
+                self.check()
+            try:
+                function(*given)
+            except self.driver_errors:
+                self.with_retry(function, *given)
+            try:
+                if load:
+                    queue.add(load)
+            except self.driver_errors as error:
+                raise self.failure(error) from error
 
     def oversize(self, groups: int) -> Callable[..., NoReturn] | None:
         """Return a launcher that refuses, if a grid is too large. Error 101 may well come first."""
@@ -160,11 +176,10 @@ class QueueDevice(KernelDevice):
         return refuse if groups > _MAX_GROUPS else None
 
     def _obtain(self, size: int) -> Any:
-        with self.lock, self.driver():
-            if self.pool.has_released:  # memory that queued work still uses is not yet free
-                self.pool.has_released = False
-                self.wait()
-            return self.obtain(size)
+        if self.pool.has_released:  # memory that queued work still uses is not yet free
+            self.pool.has_released = False
+            self.synchronize()
+        return self.call(self.obtain, size)
 
     def allocator(self, type: ArrayType) -> Callable[[], Block]:
         return self.pool.allocator(type.nbytes)
@@ -172,17 +187,43 @@ class QueueDevice(KernelDevice):
     def load(self, source: str) -> Block:
         if self.closed:
             self.check()
+        return self._loaded.obtain(source, lambda: self.retiring(self.build(source)))
+
+    def retiring(self, item: Any) -> Block:
+        """Hold something that queued work may still need when its last holder lets go."""
         if len(self._retired) >= _RETIRED_KERNELS:
             self._unload_kernels()
-        return self._loaded.obtain(source, lambda: Block(self.build(source), self._retired))
+        return Block(item, self._retired)
 
     def _unload_kernels(self) -> None:
-        with self.lock, self.driver():
-            self.wait()
-            self._retired.clear()
+        retired = self._retired.copy()
+        self.synchronize()
+        del self._retired[: len(retired)]
+
+    def linked(self, program: Program, kernels: Rendered) -> Executable:
+        run, thread = super().linked(program, kernels), self.thread
+        buffers = [(n, x.donated) for n, x in enumerate(program.inputs) if not x.on_host]
+
+        def ordered(*operands: Any) -> Sequence[Any]:
+            alone = thread.queue.alone
+            for number, overwrites in buffers:
+                if operands[number].users is not alone:
+                    self._use(operands[number], overwrites)
+            return run(*operands)
+
+        return ordered
+
+    def _use(self, block: Block, overwrites: bool) -> None:
+        queue = self.thread.queue
+        if overwrites or queue not in block.users:
+            self.quickly(queue, 0, self.pool.use, block, overwrites)
 
     def nested(self, step: Nested, kernels: Rendered) -> Executable:
         programs = [link(self, program, kernels) for program in step.programs]
+        return self.driven(step, programs, kernels)
+
+    def driven(self, step: Nested, programs: list[Executable], kernels: Rendered) -> Executable:
+        """As `nested`, given a function for each of the step's programs."""
         if step.node.primitive is not control.repeat:
             return host_driver(step.node, programs, self._read_scalar)
         (body,), (program,), carries = programs, step.programs, len(step.writes)
@@ -193,8 +234,9 @@ class QueueDevice(KernelDevice):
                 operands[:carries] = body(None, *operands)
             return operands[:carries]
 
-        counts = any(program.inputs[0] in inner.reads for inner in program.steps)
-        batch = None if counts else self._paced(self.replayed(several, program, kernels, BATCH))
+        batch = None
+        if not step.reads_counter:
+            batch = self._paced(self.replayed(several, program, kernels, BATCH))
         return host_driver(step.node, [self._paced(body)], self._read_scalar, batch)
 
     def _paced(self, body: Executable) -> Executable:
@@ -205,7 +247,7 @@ class QueueDevice(KernelDevice):
             nonlocal interval, left
             if (left := left - 1) < 0:
                 started = time.perf_counter()
-                self.synchronize()
+                self.call(self.thread.queue.finish)
                 is_behind = time.perf_counter() - started > _QUEUED_SECONDS
                 interval = left = interval // 2 if is_behind else interval * 2 + 1
             return body(*operands)
@@ -216,23 +258,37 @@ class QueueDevice(KernelDevice):
         return int(self.download(scalar, type) if isinstance(scalar, Block) else scalar)
 
     def upload(self, host: np.ndarray) -> Block:
-        block = self.pool.allocator(host.nbytes)()
-        if host.size:
-            self.with_retry(
-                self.write, block.memory, out_of_memory.with_retry(np.ascontiguousarray, host)
-            )
+        block, queue = self.pool.allocator(host.nbytes)(), self.thread.queue
+        dense = out_of_memory.with_retry(np.ascontiguousarray, host).reshape(-1)
+        if host.nbytes >= self.staged_from:
+            self.call(queue.finish)
+            self._staging.copy(queue, block.memory, dense.view(np.uint8), upwards=True)
+        elif host.size:
+            brief = queue.is_brief and host.nbytes <= _BRIEF_BYTES
+            self.quickly(queue, 1, queue.write, block.memory, 0, dense, brief)
         return block
 
     def download(self, buffer: Block, type: ArrayType) -> np.ndarray:
-        host = out_of_memory.with_retry(np.empty, type.shape, type.dtype)
-        if host.size:
-            with self.lock, self.driver():
-                self.read(buffer.memory, host.reshape(-1))
+        host, queue = out_of_memory.with_retry(np.empty, type.shape, type.dtype), self.thread.queue
+        if buffer.users is not queue.alone or host.nbytes > _BRIEF_BYTES:
+            self.wait_for([buffer])
+        dense, small = host.reshape(-1), host.nbytes <= _BRIEF_BYTES
+        if host.nbytes >= self.staged_from:
+            self._staging.copy(queue, buffer.memory, dense.view(np.uint8), upwards=False)
+        elif host.size:
+            read = functools.partial(queue.read, buffer.memory, 0, dense)
+            self.quickly(queue, 0, queue.finish, lambda brief: read(brief and small))
         return host
 
+    def wait_for(self, buffers: Iterable[Block]) -> None:
+        for writer in {x.users[0] for x in buffers if x.users}:
+            self.quickly(self.thread.queue, 0, writer.finish)
+
     def synchronize(self) -> None:
-        with self.lock, self.driver():
-            self.wait()
+        if self.closed:
+            self.check()
+        for queue in self.pool.queues.copy():
+            self.quickly(self.thread.queue, 0, queue.finish)
 
     def can_overwrite(self, buffer: Any) -> bool:
         return True
@@ -240,11 +296,14 @@ class QueueDevice(KernelDevice):
     def memory_usage(self, buffers: Iterable[Any]) -> tuple[int, int]:
         return self.pool.usage()
 
+    def pinned_bytes(self) -> int:
+        return self._staging.nbytes
+
     def release_idle(self) -> None:
         """Give back the memory that no array needs, without waiting for another thread."""
         self.pool.release()
 
     def release_memory(self) -> None:
-        with self.lock, self.driver():
-            self._unload_kernels()
-            self.release_idle()
+        self.call(self._staging.release)
+        self.call(self.release_idle)
+        self._unload_kernels()

@@ -13,6 +13,14 @@ def solvers(monkeypatch):
     module = importlib.import_module("afarray.backends.cuda.solvers")
     monkeypatch.setattr(module, "cupy", np)
     monkeypatch.setattr(module, "_JACOBI_COUNT", 4)
+
+    def copy(device, a, failed, ways):
+        if module.Copy.SPOILT in ways:
+            return np.where(failed[0].reshape(-1, *[1] * (a.ndim - 1)), np.nan, a)
+        failed[0] = ~np.isfinite(a).all((1, 2))
+        return np.where(np.isfinite(a), a, 0)
+
+    monkeypatch.setattr(module, "_copy", copy)
     return module
 
 

@@ -1,10 +1,12 @@
 """Calls and iterations that CUDA replays as graphs give what they give when launched one by one."""
 
+import sys
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
-from support import assert_same, sample
+from support import assert_same, run_script, sample
 
 import afarray as af
 import afarray.numpy as xp
@@ -14,8 +16,9 @@ import afarray.numpy as xp
 def replays(need, monkeypatch):
     """A list that gains an entry with each launch of a graph."""
     with af.use_backend(need("cuda")) as device:
-        launched, launch = [], device._driver._launch_graph
-        monkeypatch.setattr(device._driver, "_launch_graph", lambda x: launched.append(launch(x)))
+        module = sys.modules[type(device._driver).__module__.replace("device", "replay")]
+        launched, launch = [], module.launch
+        monkeypatch.setattr(module, "launch", lambda *xs: launched.append(xs[-1]) or launch(*xs))
         yield launched
 
 
@@ -62,6 +65,58 @@ def test_a_loop_with_library_calls_is_replayed_in_batches(replays):
         x = step(np, w, i, x)
     assert len(replays) > 15
     assert_same(ours, x, 256, 1)
+
+
+def test_a_while_with_library_calls_is_left_to_the_device(replays):
+    def step(xp, w, state):
+        x, y, count = state
+        return y, xp.fft.irfft(xp.fft.rfft(xp.tanh(x @ w))) + 0.1, count + 1
+
+    w, x = sample((400, 400), "float64") / 40, sample((100, 400), "float64")
+    run = af.jit(
+        lambda x, n: af.lax.while_loop(lambda s: s[2] < n, partial(step, xp, w), (x, -x, 0))
+    )
+    for steps in (0, 1, 101, 101, 4, 57):
+        del replays[:]
+        ours, state = run(x, xp.asarray(steps)), (x, -x, 0)
+        for _ in range(steps):
+            state = step(np, w, state)
+        assert [x.has_loops for x in replays] == [True] * (steps > 1)
+        assert_same(xp.stack(ours[:2]), np.stack(state[:2]), 256, 1)
+
+
+def test_loops_and_branches_inside_a_recorded_loop(replays):
+    def nest(xp, lax, w, x):
+        def outer(i, x):
+            x = lax.fori_loop(1, i % 4, lambda j, x: xp.tanh(x @ w + j), x)
+            x = lax.cond(i % 3 == 0, lambda x: xp.tanh(x @ w.T), lambda x: x.at[0].set(1), x)
+            return lax.while_loop(lambda x: abs(x).max() > 0.3, lambda x: x @ w / 2, x) + 0.5
+
+        return lax.fori_loop(0, 70, outer, x)
+
+    w, x = sample((400, 400), "float64") / 40, sample((100, 400), "float64")
+    ours = af.jit(partial(nest, xp, af.lax))(w, x)
+    assert sum(x.has_loops for x in replays) >= 4 and len(replays) < 60
+    with af.use_backend("cpu"):
+        expected = np.asarray(af.jit(partial(nest, xp, af.lax))(w, x))
+    assert_same(ours, expected, 256, 1)
+
+
+def test_ctrl_c_ends_a_recorded_loop(need):
+    need("cuda")
+    script = """
+        import _thread, threading
+        w = xp.eye(400)
+        run = af.jit(lambda n: af.lax.while_loop(
+            lambda s: s[1] < n, lambda s: (s[0] @ w, s[1] + 1), (w, 0))[1])
+        assert run(xp.asarray(9)) == 9
+        threading.Timer(0.5, _thread.interrupt_main).start()
+        try:
+            run(xp.asarray(2**60))
+        except KeyboardInterrupt:
+            assert run(xp.asarray(500)) == 500
+    """
+    run_script(script, AF_BACKEND="cuda")
 
 
 def test_threads_replay_side_by_side(replays):

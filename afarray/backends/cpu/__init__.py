@@ -5,7 +5,7 @@ from afarray.backend_api import Backend, BackendDevice
 from .device import CpuDevice
 
 CONTRACT_VERSION = 1
-TOOLKIT_VERSION = 3
+TOOLKIT_VERSION = 4
 KIND = Backend.CPU
 
 

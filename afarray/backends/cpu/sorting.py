@@ -5,46 +5,17 @@ Those two are several times quicker than NumPy's stable sort, so stability is ad
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from afarray.backend_api import usable_cores
+from afarray.backend_api import together, usable_cores
 
 _BLOCK = 2**17  # elements that stay in a core's cache, and that repay starting a thread
 _FEW = 512  # elements that the stable sort orders in less time than a few more calls take
 _PARTITIONS = 6  # of one row, which take about as long as sorting it
-
-
-def _together(jobs: list[Callable[[], None]], cores: int) -> None:
-    """Run jobs on this thread and on new ones, which unlike a pool's need no care at a `fork`."""
-    errors: list[Exception] = []
-    remaining = iter(jobs)
-
-    def work() -> None:
-        try:
-            for job in remaining:
-                job()
-        except Exception as error:
-            errors.append(error)
-
-    started = []
-    try:
-        with suppress(RuntimeError):  # threads cannot start once the main one has ended
-            for _ in range(min(cores, len(jobs)) - 1):
-                (thread := threading.Thread(target=work)).start()
-                started.append(thread)
-        work()
-    finally:
-        jobs.clear()  # so that Ctrl-C starts no further job
-    for thread in started:
-        thread.join()
-    if errors:
-        raise errors.pop()
 
 
 def _by_rows(fill: Callable[..., None], width: int, dtype: Any, *operands: Any) -> np.ndarray:
@@ -60,7 +31,7 @@ def _by_rows(fill: Callable[..., None], width: int, dtype: Any, *operands: Any) 
     starts = range(0, len(matrices[0]), max(_BLOCK // x.shape[-1], 1))
     blocks = [[each[start : start + starts.step] for each in matrices] for start in starts]
     cores = usable_cores()
-    _together([partial(fill, *block, cores // len(blocks)) for block in blocks], cores)
+    together([partial(fill, *block, cores // len(blocks)) for block in blocks], cores)
     return result
 
 
@@ -70,7 +41,7 @@ def _sort_in_place(rows: np.ndarray, cores: int) -> None:
     middle = rows.shape[1] // 2
     rows.partition(middle)
     halves = rows[:, :middle], rows[:, middle:]
-    return _together([partial(_sort_in_place, half, -(-cores // 2)) for half in halves], 2)
+    return together([partial(_sort_in_place, half, -(-cores // 2)) for half in halves], 2)
 
 
 def _keys(x: np.ndarray) -> np.ndarray:

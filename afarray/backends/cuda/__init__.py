@@ -7,7 +7,7 @@ import os
 from afarray.backend_api import Backend, BackendDevice, Unavailable
 
 CONTRACT_VERSION = 1
-TOOLKIT_VERSION = 3
+TOOLKIT_VERSION = 4
 KIND = Backend.CUDA
 
 

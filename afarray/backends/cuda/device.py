@@ -1,4 +1,4 @@
-"""One NVIDIA GPU as a device. All its work runs on CUDA's legacy default stream."""
+"""One NVIDIA GPU as a device."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import atexit
 import gc
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from ctypes import c_void_p
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,29 +18,35 @@ import numpy as np
 from cupy.cuda import driver, runtime
 
 from afarray.backend_api import (
+    LONG,
+    RECORDED_CALLS,
     AfError,
     ArrayType,
     Block,
     BoundedCache,
     Executable,
     LibraryCall,
+    Nested,
     Program,
     QueueDevice,
     Rendered,
     RenderedKernel,
     array_type,
+    load_of,
     never_free,
 )
 
 from . import nvrtc
-from .blas import Blas
+from .conditions import recorded
+from .native import NativeError, cuda
 from .replay import replaying
 from .sharing import Export, Loans
+from .stream import SLOT, Stream, pinned
 
 _NEARLY_FULL = 2**30  # cuSOLVER has failed to start with a quarter of this
-_FFT_PLANS = 8
-_RECORDABLE = {"matmul", "fft", "rfft", "irfft"}  # the other libraries wait for the device
-_FEWEST_REPLAYED = 3  # launches
+_FFT_PLANS = 32
+_FEWEST_REPLAYED = 3  # launches, and a library call takes as long to start
+_CONDITIONS_FROM, _HAS_WATCHDOG = 12040, 17  # a driver's version, and an attribute of a device
 _FIRST_PROCESS = os.getpid()
 _OUT_OF_MEMORY = re.compile("MemoryAllocation|OUT_OF_MEMORY|ALLOC_FAILED")
 # A library that finds no room to start in may say only that it did not start.
@@ -54,11 +61,7 @@ class _LegacyStream:
         return 0, runtime.streamLegacy
 
 
-_STREAM = cupy.cuda.Stream.from_external(_LegacyStream())
-
-
-class _NotRecordable(Exception):
-    """Work that is being recorded needs new memory, or has to wait."""
+_LEGACY = cupy.cuda.Stream.from_external(_LegacyStream())
 
 
 @atexit.register
@@ -69,29 +72,43 @@ def _leave_cupy_loaded() -> None:
         never_free([item for item in gc.get_objects() if type(item) in kinds])
 
 
+def _shape(function: Block, groups: int, threads: int) -> tuple[Any, ...]:
+    return c_void_p(function.memory.ptr), groups, 1, 1, threads, 1, 1, 0
+
+
+def _packed(arguments: Sequence[Any]) -> bytes:
+    return b"".join(
+        [
+            x.memory.ptr.to_bytes(SLOT, "little") if type(x) is Block else x.tobytes().ljust(SLOT)
+            for x in arguments
+        ]
+    )
+
+
 class CudaDevice(QueueDevice):
     """Library calls are built on the device's memory, so `plan_call` is given from above."""
 
-    driver_errors = (runtime.CUDARuntimeError, driver.CUDADriverError)
+    driver_errors = (runtime.CUDARuntimeError, driver.CUDADriverError, NativeError)
 
     def __init__(
         self, number: int, plan_call: Callable[[CudaDevice, LibraryCall], Executable]
     ) -> None:
         facts = runtime.getDeviceProperties(number)
+        self.architecture = facts["major"] * 10 + facts["minor"]
         target = replace(
             nvrtc.TARGET,
             units=facts["multiProcessorCount"],
             cache_bytes=facts["l2CacheSize"],
             cooperative=bool(facts["cooperativeLaunch"]),
+            # A watchdog may take a whole graph for one launch.
+            replays_conditions=runtime.driverGetVersion() >= _CONDITIONS_FROM
+            and not runtime.deviceGetAttribute(_HAS_WATCHDOG, number),
+            half_products=nvrtc.TARGET.half_products[: 1 + (self.architecture >= 80)],
         )
         super().__init__(facts["name"].decode(), target, nvrtc.DIALECT, facts["totalGlobalMem"])
         self.number = number
-        self.stream = _STREAM  # or, under `lock`, one that records
         self._plan_call = plan_call
-        self._architecture = facts["major"] * 10 + facts["minor"]
-        self.blas = Blas(self)
         self.loans = Loans(number)
-        # CuPy's own are for each thread, and would share a work area with the program's streams.
         self.fft_plans: BoundedCache[Any] = BoundedCache(_FFT_PLANS)
         major, minor = divmod(runtime.driverGetVersion() // 10, 100)
         self.versions = {
@@ -101,16 +118,27 @@ class CudaDevice(QueueDevice):
             "compute capability": f"{facts['major']}.{facts['minor']}",
         }
 
+    @property
+    def stream(self) -> Stream:
+        """This thread's."""
+        return self.thread.queue
+
     @contextmanager
     def driver(self) -> Iterator[None]:
-        """Also make this GPU and our stream CuPy's current ones, whatever the program chose."""
-        with super().driver(), cupy.cuda.Device(self.number), self.stream:
+        """Also make this GPU and the legacy stream current, whatever the program chose."""
+        with super().driver(), cupy.cuda.Device(self.number), _LEGACY:
+            runtime.setDevice(self.number)  # which a new thread needs for its context
             yield
 
+    def new_queue(self) -> Stream:
+        return Stream(self.number)
+
+    def pin(self, size: int) -> np.ndarray:
+        return pinned(size)
+
     def obtain(self, size: int) -> Any:
-        if self.stream is not _STREAM:
-            raise _NotRecordable
-        self.loans.settle()
+        if self.stream.kept is None:
+            self.loans.settle()
         return cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
 
     def lacks_memory(self, error: Exception) -> bool:
@@ -128,25 +156,16 @@ class CudaDevice(QueueDevice):
             os.environ["CUPY_CACHE_IN_MEMORY"] = "1"
         return super().with_retry(function, *arguments)
 
-    def write(self, memory: Any, host: np.ndarray) -> None:
-        memory.copy_from_host(host.ctypes.data, host.nbytes)
-
-    def read(self, memory: Any, host: np.ndarray) -> None:
-        memory.copy_to_host(host.ctypes.data, host.nbytes)
-        self.loans.settle()
-
-    def wait(self) -> None:
-        if self.stream is not _STREAM:
-            raise _NotRecordable
-        _STREAM.synchronize()
-        self.loans.settle()
+    def synchronize(self) -> None:
+        super().synchronize()
+        if self.loans.have_ended and self.stream.kept is None:
+            self.call(self.loans.settle)
 
     def can_overwrite(self, buffer: Block) -> bool:
         return not self.loans.is_loan(buffer)
 
     def memory_usage(self, buffers: Iterable[Any]) -> tuple[int, int]:
-        with self.lock, self.driver():
-            self.loans.settle()
+        self.call(self.loans.settle)
         return super().memory_usage(buffers)
 
     def build(self, source: str) -> Any:
@@ -155,86 +174,77 @@ class CudaDevice(QueueDevice):
             module.load(binary)
             return module.get_function("af_kernel")
 
-        return nvrtc.compile_source(source, self._architecture, partial(self.with_retry, load))
+        return nvrtc.compile_source(source, self.architecture, partial(self.with_retry, load))
 
     def launcher(self, function: Block, kernel: RenderedKernel) -> Callable[..., None]:
-        grid, block, values, lock = (kernel.groups,), (kernel.group_size,), kernel.values, self.lock
-        together = kernel.cooperative
+        together, load, thread = kernel.cooperative, load_of(kernel), self.thread
+        start = cuda.quick.cuLaunchCooperativeKernel if together else cuda.quick.cuLaunchKernel
+        shape, values = _shape(function, kernel.groups, kernel.group_size), _packed(kernel.values)
 
-        def launch(*buffers: Any) -> None:
-            arguments = (*[x.memory if type(x) is Block else x for x in buffers], *values)
-            with lock:
-                try:
-                    if not self.closed and runtime.getDevice() == self.number:
-                        return function.memory(grid, block, arguments, 0, self.stream, together)
-                except self.driver_errors:  # nothing was queued
-                    pass
-                start = function.memory, grid, block, arguments, 0, self.stream, together
-                return self.with_retry(*start)
+        def launch(*buffers: Any, _loaded: Block = function) -> None:
+            stream = thread.queue
+            arguments = _packed(buffers) + values
+            if together:
+                arguments += stream.arrived.ptr.to_bytes(SLOT, "little")
+            self.quickly(stream, load, stream.launch, start, shape, arguments)
 
         return self.oversize(kernel.groups) or launch
+
+    def start(self, name: str, dtype: np.dtype[Any], threads: int, *arguments: Any) -> None:
+        """Start a kernel of `kernels.cu`. An argument may be a CuPy array too."""
+        stream, group = self.stream, min(self.target.group_size, threads)
+        function = self.load(nvrtc.section_source(name, dtype))
+        if stream.kept is not None:
+            stream.kept.append(function)
+        given = [np.uint64(x.data.ptr) if type(x) is cupy.ndarray else x for x in arguments]
+        launch = _shape(function, -(-threads // group), group), _packed([np.int64(threads), *given])
+        self.quickly(stream, LONG, stream.launch, cuda.quick.cuLaunchKernel, *launch)
+
+    def _is_recordable(self, step: Any, kernels: Rendered) -> bool:
+        if step in kernels:
+            return not kernels[step].suspension
+        if isinstance(step, LibraryCall):
+            return step.node.primitive in RECORDED_CALLS
+        inner = [x for program in step.programs for x in program.steps]
+        recordable = all(self._is_recordable(x, kernels) for x in inner)
+        return recordable and self.target.replays_conditions and not step.reads_counter
 
     def replayed(
         self, function: Executable, program: Program, kernels: Rendered, runs: int = 1
     ) -> Executable:
-        def is_recordable(step: Any) -> bool:
-            if isinstance(step, LibraryCall):
-                return step.node.primitive.name in _RECORDABLE
-            return step in kernels and not kernels[step].suspension
-
-        enough = len(program.steps) * runs >= _FEWEST_REPLAYED and self.pool.idle_limit
-        if enough and all(map(is_recordable, program.steps)):
-            return replaying(function, self.pool, self._capture)
+        """A whole call is not recorded with its loops, which are quicker in their own ways."""
+        called: list[Any] = [step for step in program.steps if step not in kernels]
+        loops = runs == 1 and any(x.node.primitive.name in ("repeat", "while") for x in called)
+        enough = len(program.steps) * runs >= _FEWEST_REPLAYED or called
+        if enough and self.pool.idle_limit and not loops:
+            if all(self._is_recordable(step, kernels) for step in program.steps):
+                return replaying(self, function)
         return function
 
-    def _capture(self, work: Callable[[], None]) -> Callable[[], None] | None:
-        """Whatever goes wrong, nothing has run, and the caller can do the work plainly."""
-        with self.lock, suppress(_NotRecordable, AfError), self.driver():
-            recorder = cupy.cuda.Stream(non_blocking=True)
-            try:
-                self.stream = recorder
-                recorder.begin_capture()
-                work()
-            finally:
-                self.stream = _STREAM
-                graph = recorder.end_capture()
-            return partial(self._launch_graph, graph)
-        return None
+    def driven(self, step: Nested, programs: list[Executable], kernels: Rendered) -> Executable:
+        """A `while` leaves all its remaining iterations to the device once it is recorded."""
+        plain = super().driven(step, programs, kernels)
+        if not (self._is_recordable(step, kernels) and self.pool.idle_limit):
+            return plain
 
-    def _launch_graph(self, graph: Any) -> None:
-        with self.lock, suppress(*self.driver_errors):  # after which nothing was queued
-            if not self.closed and runtime.getDevice() == self.number:
-                return graph.launch(_STREAM)
-        return self.with_retry(graph.launch, _STREAM)
+        def or_recorded(otherwise: Executable) -> Executable:
+            return lambda *given: (otherwise if self.stream.kept is None else on_device)(*given)
+
+        on_device = recorded(self, step, programs)
+        if step.node.primitive.name == "while":
+            onwards = replaying(self, or_recorded(programs[0]))
+            plain = super().driven(step, [onwards, programs[1]], kernels)
+        return or_recorded(plain)
 
     def library_call(self, call: LibraryCall) -> Executable:
         return self._plan_call(self, call)
 
-    def start_section(self, name: str, dtype: np.dtype[Any], threads: int, *arguments: Any) -> None:
-        """Start a kernel of `kernels.cu`. Call it within `driver()`."""
-        group = self.target.group_size
-        function = self.load(nvrtc.section_source(name, dtype))
-        grid = (-(-threads // group),)
-        function.memory(grid, (group,), (np.int64(threads), *arguments), 0, _STREAM)
-
     def release_idle(self) -> None:
-        """Also give back the work areas of FFT plans, and what the program's CuPy has pooled."""
-        if self.lock.acquire(blocking=False):
-            try:
-                with suppress(AfError), self.lock, self.driver():
-                    self.wait()  # queued work may use a plan
-                    self.pool.recordings.clear()
-                    self.fft_plans.clear()
-                    cupy.get_default_memory_pool().free_all_blocks()
-            finally:
-                self.lock.release()
+        """Also give back FFT plans, and what the program's CuPy has pooled."""
+        self.fft_plans.clear()
+        with suppress(AfError), self.driver():
+            cupy.get_default_memory_pool().free_all_blocks()
         super().release_idle()
-
-    def workspace(self, size: int) -> Any:
-        """Allocate for CuPy from our pool, where the memory is counted, bounded and released."""
-        block = self.pool.allocator(size)()
-        memory = cupy.cuda.UnownedMemory(block.memory.ptr, size, block, self.number)
-        return cupy.cuda.MemoryPointer(memory, 0)
 
     def as_cupy(self, buffer: Block, type: ArrayType) -> Any:
         """Return a CuPy view of a buffer, which keeps the buffer alive."""
@@ -248,18 +258,21 @@ class CudaDevice(QueueDevice):
         if array.data.ptr % array.itemsize:  # a kernel that reads it would end the CUDA context
             array = array[..., None].view(np.uint8)
             type_ = array_type(array.shape, array.dtype)
-        cupy.copyto(self.as_cupy(block, type_), array)
+        with self.stream.cupy:
+            cupy.copyto(self.as_cupy(block, type_), array)
+        self.stream.add(LONG)
         return block
 
     def dlpack_device(self) -> tuple[int, int]:
         return _DLPACK_CUDA, self.number
 
     def export_dlpack(self, buffer: Block, type: ArrayType) -> Export:
-        with self.lock, self.driver():
+        with self.driver():
+            self.pool.use(buffer)
             return self.share_dlpack(self.from_cupy(self.as_cupy(buffer, type)), type)
 
     def share_dlpack(self, buffer: Block, type: ArrayType) -> Export:
-        with self.lock, self.driver():
+        with self.driver():
             loan = self.loans.block(buffer.memory.ptr, type.nbytes, buffer)
             return Export(self, self.as_cupy(loan, type))
 
@@ -267,9 +280,8 @@ class CudaDevice(QueueDevice):
         array = self._view_dlpack(source)
         if array is None:
             return None
-        with self.lock, self.driver():
-            block = self.with_retry(self.from_cupy, array)
-            self.wait()  # the producer may change its array once we return
+        block = self.with_retry(self.from_cupy, array)
+        self.wait_for([block])  # the producer may change its array once we return
         return block, array_type(array.shape, array.dtype)
 
     def borrow_dlpack(self, source: Any) -> tuple[Block, ArrayType] | None:
@@ -279,7 +291,7 @@ class CudaDevice(QueueDevice):
         type_ = array_type(array.shape, array.dtype)
         if not array.size:  # it may have no address
             return self.allocator(type_)(), type_
-        with self.lock, self.driver():
+        with self.driver():
             return self.loans.block(array.data.ptr, array.nbytes, array), type_
 
     def view_cuda_interface(self, source: Any) -> Any:
@@ -299,5 +311,5 @@ class CudaDevice(QueueDevice):
                 capsule = source.__dlpack__(stream=runtime.streamLegacy, max_version=(1, 0))
             except TypeError:  # a producer from before DLPack 1.0
                 capsule = source.__dlpack__(stream=runtime.streamLegacy)
-        with self.lock, self.driver():
+        with self.driver():
             return cupy.from_dlpack(capsule)

@@ -45,14 +45,13 @@ FUNCTION T af_hypot(T a, T b) {
 FUNCTION T af_exchange(T x, int gap) { return (T)__shfl_xor_sync(0xffffffffu, +x, gap); }
 
 //: grid_barrier
-/* The arrivals of all groups add up to a change of the top bit alone. Launches take turns. */
-static __device__ u32 arrived;
-FUNCTION void af_grid_barrier() {
+/* The arrivals of all groups add up to a change of the top bit alone. */
+FUNCTION void af_grid_barrier(u32* arrived) {
     BARRIER;
     if (!THREAD) {
         __threadfence();
-        const u32 before = atomicAdd(&arrived, GROUP ? 1u : 0x80000001u - gridDim.x);
-        while (!((before ^ *(volatile u32*)&arrived) >> 31));
+        const u32 before = atomicAdd(arrived, GROUP ? 1u : 0x80000001u - gridDim.x);
+        while (!((before ^ *(volatile u32*)arrived) >> 31));
         __threadfence();
     }
     BARRIER;

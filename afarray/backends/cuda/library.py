@@ -1,4 +1,4 @@
-"""Library calls: sorting and cuFFT here, and the rest in `blas.py` and `solvers.py`."""
+"""Chooses the library for each call, and runs those that work on CuPy arrays."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import cupy
 import numpy as np
 
 from afarray.backend_api import (
+    LONG,
     AfError,
     Block,
     ErrorCode,
@@ -21,7 +22,9 @@ from afarray.backend_api import (
     sort_key_arguments,
 )
 
+from .blas import matmul
 from .device import CudaDevice
+from .fft import fft
 from .solvers import SOLVERS
 
 _SORTS = ("sort", "argsort", "top_k", "at_ranks")
@@ -29,48 +32,67 @@ _LONG_ROW = 2**12  # CuPy sorts one such row well, and several rows slowly
 _HUGE = 2**28  # elements, from which cuSOLVER's work space may pass 32 bits, by version and dtype
 
 
+class _Pooled(cupy.cuda.UnownedMemory):
+    """Memory of our pool in CuPy's hands, so that it is counted, bounded and released."""
+
+    block: Block
+
+
 def plan_call(device: CudaDevice, call: LibraryCall) -> Executable:
     """Return a function from the operands' buffers to those of the results."""
-    name, params = call.node.primitive.name, call.node.params
-    if name == "matmul":
-        return device.blas.matmul(call)
-    shape = call.operands[0].type.shape
+    name, shape = call.node.primitive.name, call.operands[0].type.shape
+    if not math.prod(shape):  # a stack of no matrices, which the libraries refuse
+        allocators = [device.allocator(buffer.type) for buffer in call.writes]
+        return lambda *buffers: [allocate() for allocate in allocators]
+    if name in ("matmul", "half_matmul"):
+        return matmul(device, call)
+    if name in ("fft", "rfft", "irfft"):
+        return fft(device, call)
     if name in _SORTS and not (name in _RULES and math.prod(shape) == shape[-1] > _LONG_ROW):
         return plan_sort(device, call)
     if name not in _RULES:
         raise missing_operation(name)
-    types = [view.type for view in call.operands]
-    if not types[0].size:  # a stack of no matrices, which the libraries refuse
-        allocators = [device.allocator(buffer.type) for buffer in call.writes]
-        return lambda *buffers: [allocate() for allocate in allocators]
+    return _through_cupy(device, call, _RULES[name])
 
-    sizes = [type_.size for type_ in types] + [buffer.type.size for buffer in call.writes]
-    if name in SOLVERS and max(sizes) >= 2**31:
+
+def _through_cupy(device: CudaDevice, call: LibraryCall, rule: Callable[..., Any]) -> Executable:
+    types = [view.type for view in call.operands]
+    largest = max(x.size for x in (*types, *(buffer.type for buffer in call.writes)))
+    if largest >= 2**31 and call.node.primitive.name in SOLVERS:
         raise _too_large(call)
+
+    def adopt(array: Any) -> Block:
+        memory = array.data.mem
+        is_whole = type(memory) is _Pooled and memory.size == array.nbytes
+        return memory.block if is_whole and array.flags.c_contiguous else device.from_cupy(array)
 
     def attempt(buffers: tuple[Block, ...]) -> list[Block]:
         refused: list[int] = []
 
-        def workspace(size: int) -> Any:
+        def allocate(size: int) -> Any:
             refused.append(size)
-            memory = device.workspace(size)
+            block = device.pool.allocator(size)()
             refused.pop()
-            return memory
+            memory = _Pooled(block.memory.ptr, size, block, device.number)
+            memory.block = block
+            return cupy.cuda.MemoryPointer(memory, 0)
 
         try:
-            with cupy.cuda.using_allocator(workspace):
-                results = _RULES[name](device, *map(device.as_cupy, buffers, types), **params)
-                return list(map(device.from_cupy, results if len(call.writes) > 1 else [results]))
+            with cupy.cuda.using_allocator(allocate), device.stream.cupy:
+                results = rule(device, *map(device.as_cupy, buffers, types), **call.node.params)
+                return list(map(adopt, results if len(call.writes) > 1 else [results]))
         except OverflowError as error:
             raise _too_large(call) from error
         except (RuntimeError, ImportError) as error:  # each library derives an error of its own
-            if "CUSOLVER_STATUS_INVALID_VALUE" in str(error) and max(sizes) >= _HUGE:
+            if "CUSOLVER_STATUS_INVALID_VALUE" in str(error) and largest >= _HUGE:
                 raise _too_large(call) from error
             raise device.failure(error) from error
         except MemoryError:  # Thrust puts its own in the place of the pool's
             if not refused:
                 raise
-        wanted = f"{refused[-1]:,} more bytes, to work on {name},"
+        finally:
+            device.stream.add(LONG)
+        wanted = f"{refused[-1]:,} more bytes, to work on {call.node.primitive},"
         raise out_of_memory.error_101(device.name, wanted, device.pool.usage()[0])
 
     return lambda *buffers: device.with_retry(attempt, buffers)
@@ -84,63 +106,26 @@ def _too_large(call: LibraryCall) -> AfError:
     )
 
 
-def _argsort(device: CudaDevice, x: Any) -> Any:
-    """Integer keys spare CuPy the order of NaN, signed zeros and subnormals."""
+def _keys(device: CudaDevice, section: str, x: Any) -> Any:
     sign, infinity = sort_key_arguments(x.dtype)
     keys = cupy.empty(x.size, sign.dtype)
-    device.start_section("sort_keys", sign.dtype, x.size, x.data, keys.data, sign, infinity)
-    return cupy.argsort(keys, kind="stable")
+    device.start(section, sign.dtype, x.size, x, keys, sign, infinity)
+    return keys
+
+
+def _argsort(device: CudaDevice, x: Any) -> Any:
+    """Integer keys spare CuPy the order of NaN, signed zeros and subnormals."""
+    keys, positions = _keys(device, "sort_keys", x), cupy.empty(x.size, np.int64)
+    cupy.cuda.thrust.argsort(keys.dtype, positions.data.ptr, keys.data.ptr, 0, keys.shape)
+    return positions
 
 
 def _sort(device: CudaDevice, x: Any) -> Any:
-    if x.dtype.kind in "iu":
-        return cupy.sort(x.reshape(-1))
-    return x.reshape(-1).view(f"u{x.itemsize}").take(_argsort(device, x))
-
-
-def _transform(device: CudaDevice, x: Any, length: int, kind: str, inverse: bool) -> Any:
-    """Run cuFFT, which does not normalise, on the last axis. `kind` is C2C, R2C or C2R."""
-    from cupy.cuda import cufft
-
-    if np.finfo(x.dtype).bits == 64:
-        kind = kind.replace("C", "Z").replace("R", "D")
-    key = length, getattr(cufft, f"CUFFT_{kind}"), x.size // x.shape[-1]
-
-    def make_plan() -> Any:
-        device.wait()  # queued work may use the plan that this one displaces
-        device.pool.recordings.clear()  # and so may they
-        return cufft.Plan1d(*key)
-
-    plan = device.fft_plans.obtain(key, make_plan)
-    result = plan.get_output_array(x)
-    plan.fft(x, result, cufft.CUFFT_INVERSE if inverse else cufft.CUFFT_FORWARD)
-    return result
-
-
-def _fft(device: CudaDevice, x: Any, *, inverse: bool) -> Any:
-    return _transform(device, x, x.shape[-1], "C2C", inverse)
-
-
-def _rfft(device: CudaDevice, x: Any) -> Any:
-    aligned = x.copy() if x.data.ptr % (2 * x.itemsize) else x  # cuFFT reads pairs
-    return _transform(device, aligned, x.shape[-1], "R2C", inverse=False)
-
-
-def _irfft(device: CudaDevice, x: Any, *, size: int) -> Any:
-    x = x.copy()  # which cuFFT overwrites
-    # Its result is undefined unless the terms that are their own mirror images are real.
-    x.imag[..., 0] = 0
-    if size % 2 == 0:
-        x.imag[..., -1] = 0
-    return _transform(device, x, size, "C2R", inverse=True)
+    """A radix sort of floats goes by their bits, but for the sign of zero."""
+    values = _keys(device, "positive_nan", x).view(x.dtype)
+    values.sort()
+    return values
 
 
 # A rule may return any shape with the right elements in order, since buffers have none.
-_RULES: dict[str, Callable[..., Any]] = {
-    "sort": _sort,
-    "argsort": _argsort,
-    "fft": _fft,
-    "rfft": _rfft,
-    "irfft": _irfft,
-    **SOLVERS,
-}
+_RULES: dict[str, Callable[..., Any]] = {"sort": _sort, "argsort": _argsort, **SOLVERS}

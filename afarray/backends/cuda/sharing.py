@@ -10,6 +10,8 @@ from cupy.cuda import runtime
 
 from afarray.backend_api import Block, QueueDevice
 
+from .replay import no_recording
+
 _NO_ORDERING, _LEGACY_STREAM = -1, 1  # in the numbering of both DLPack and the array interface
 _RETURNED_BYTES, _RETURNED_COUNT = 2**28, 1024
 
@@ -33,6 +35,10 @@ class Loans:
         memory = cupy.cuda.UnownedMemory(address, nbytes, owner, self._number)
         return Block(cupy.cuda.MemoryPointer(memory, 0), self._returned)
 
+    @property
+    def have_ended(self) -> bool:
+        return bool(self._returned)
+
     def is_loan(self, block: Block) -> bool:
         return isinstance(block.memory.mem, cupy.cuda.UnownedMemory)
 
@@ -44,18 +50,24 @@ class Loans:
                 ended.append(self._returned.pop())
         try:
             if ended:
-                runtime.deviceSynchronize()
+                with no_recording:
+                    runtime.deviceSynchronize()
         except BaseException:
             self._returned += ended
             raise
 
 
 class Export:
-    """Offers the view of a loan through DLPack and the CUDA array interface, and holds it."""
+    """Offers the view of a loan through DLPack and the CUDA array interface, and holds it.
+
+    Make it within the device's `driver()`, whose legacy stream then follows all of ours.
+    """
 
     def __init__(self, device: QueueDevice, view: cupy.ndarray) -> None:
         self._device = device
         self._view = view
+        self._ready = cupy.cuda.Event(disable_timing=True)
+        self._ready.record()
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._device.dlpack_device()
@@ -66,11 +78,9 @@ class Export:
                 "stream must be None, -1 (no ordering), 1 (CUDA's legacy default stream), 2 (the "
                 f"per-thread default stream) or a stream's address, not {stream!r}"
             )
-        with self._device.lock, self._device.driver():
+        with self._device.driver():
             if stream not in (None, _NO_ORDERING, _LEGACY_STREAM):
-                ready = cupy.cuda.Event(disable_timing=True)
-                ready.record()
-                runtime.streamWaitEvent(stream, ready.ptr)
+                runtime.streamWaitEvent(stream, self._ready.ptr)
             return self._view.__dlpack__(max_version=max_version)
 
     @property

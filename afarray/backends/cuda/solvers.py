@@ -6,6 +6,7 @@ imported on use, since loading them is slow.
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -16,14 +17,40 @@ import numpy as np
 
 from afarray.backend_api import AfError, ErrorCode
 
-from .blas import AS_IS, routine
+from .blas import AS_IS, TRANSPOSED, handle
 from .device import CudaDevice
 
 _LOWER, _UPPER = 0, 1
-_FROM_THE_RIGHT = 1
+_FROM_THE_LEFT, _FROM_THE_RIGHT = 0, 1
+_PREFIXES = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
 _BATCHED_ROWS = 128  # for each matrix in the stack; a larger one fills the GPU by itself
 _JACOBI_SIDE = 32
 _JACOBI_COUNT = 2**17  # of matrices in one call, whose work space is counted in 32 bits
+
+
+class Copy(enum.IntFlag):
+    """What `_copy` does on the way."""
+
+    SCREENED = enum.auto()  # an element that is not finite becomes 0, and its matrix has failed
+    SPOILT = enum.auto()  # a matrix that has failed becomes NaN
+    LOWER = enum.auto()  # the other triangle is zeros
+    UPPER = enum.auto()
+    MIRRORED = enum.auto()  # the Hermitian matrix that has this lower triangle
+
+
+def _copy(device: CudaDevice, a: Any, failed: Any, ways: Copy) -> Any:
+    """Return a dense copy of a stack of matrices or of rows. `failed` has two flags for each."""
+    stack = a if a.ndim == 3 else a[:, None]
+    result, real = cupy.empty(a.shape, a.dtype), np.finfo(a.dtype).dtype
+    steps = (x // real.itemsize for x in (a.itemsize, *stack.strides))
+    numbers = map(np.int64, (*stack.shape, *steps, ways))
+    device.start("copy_matrices", real, a.nbytes // real.itemsize, a, result, failed, *numbers)
+    return result
+
+
+def _routine(library: Any, name: str, dtype: np.dtype[Any]) -> Callable[..., Any]:
+    """Return the function of cuBLAS or cuSOLVER that has this name after its dtype's letter."""
+    return getattr(library, _PREFIXES[dtype.name] + name)
 
 
 def _stack(a: Any) -> Any:
@@ -40,39 +67,34 @@ def _addresses(stack: Any) -> Any:
     return cupy.arange(len(stack), dtype=np.int64) * np.int64(step) + np.int64(stack.data.ptr)
 
 
-def _nan_unless(good: Any, x: Any) -> Any:
-    mask = good.reshape(good.shape + (1,) * (x.ndim - good.ndim))
-    return cupy.where(mask, x, x.dtype.type(np.nan))
-
-
-def _is_finite(a: Any) -> Any:
-    return cupy.isfinite(a).all(axis=(-2, -1))
-
-
-def _or_nan(factorise: Callable[[Any], Sequence[Any]], a: Any) -> list[Any]:
-    """Factorise a stack, giving NaN for each matrix that is not finite and so may not converge."""
-    finite = _is_finite(a)
-    harmless = cupy.where(finite[..., None, None], a, cupy.eye(*a.shape[-2:], dtype=a.dtype))
-    return [_nan_unless(finite, x) for x in factorise(harmless)]
+def _or_nan(
+    device: CudaDevice, factorise: Callable[[Any], Any], a: Any, ways: Copy = Copy.SCREENED
+) -> list[Any]:
+    """Factorise matrices, giving NaN for each that is not finite and so may not converge."""
+    failed = cupy.zeros((2, len(_stack(a))), np.int32)
+    results = factorise(_copy(device, _stack(a), failed, ways).reshape(a.shape))
+    return [_copy(device, x[None] if a.ndim == 2 else x, failed, Copy.SPOILT) for x in results]
 
 
 def _triangular_solve(
     device: CudaDevice, a: Any, b: Any, *, lower: bool, unit_diagonal: bool
 ) -> Any:
+    from cupy_backends.cuda.libs import cublas
+
     a, x = _stack(a), _stack(b).copy()
     count, side, columns = x.shape
-    one = np.ones(1, a.dtype)
-    form = _FROM_THE_RIGHT, _UPPER if lower else _LOWER, AS_IS, int(unit_diagonal), columns, side
-    cublas, handle = device.blas.session()
+    one, own, triangle = np.ones(1, a.dtype), handle(device.stream), _UPPER if lower else _LOWER
+    form = _FROM_THE_RIGHT, triangle, AS_IS, int(unit_diagonal), columns, side, one.ctypes.data
     if _suits_batching(a):
         left, right = _addresses(a), _addresses(x)
-        routine(cublas, "trsmBatched", a.dtype)(
-            handle, *form, one.ctypes.data, left.data.ptr, side, right.data.ptr, columns, count
-        )
-    else:
-        trsm = routine(cublas, "trsm", a.dtype)
-        for n in range(count):
-            trsm(handle, *form, one.ctypes.data, a[n].data.ptr, side, x[n].data.ptr, columns)
+        trsm = _routine(cublas, "trsmBatched", a.dtype)
+        trsm(own, *form, left.data.ptr, side, right.data.ptr, columns, count)
+        return x
+    if columns == 1:  # it is its own transpose, and cuBLAS has a quicker way with one column
+        form = _FROM_THE_LEFT, triangle, TRANSPOSED, int(unit_diagonal), side, 1, one.ctypes.data
+    trsm = _routine(cublas, "trsm", a.dtype)
+    for n in range(count):
+        trsm(own, *form, a[n].data.ptr, side, x[n].data.ptr, form[4])
     return x
 
 
@@ -80,58 +102,65 @@ def _cholesky(device: CudaDevice, a: Any) -> Any:
     """CuPy's own function does not say which matrices failed, and takes the slower triangle."""
     from cupy_backends.cuda.libs import cusolver
 
-    x = cupy.tril(_stack(a)).swapaxes(1, 2).copy(order="C")
-    count, side, _ = x.shape
-    finite, failures = _is_finite(x), cupy.zeros(count, np.int32)
-    handle = cupy.cuda.Device().cusolver_handle
+    count, side, _ = _stack(a).shape
+    failed, own = cupy.zeros((2, count), np.int32), cupy.cuda.Device().cusolver_handle
+    x = _copy(device, _stack(a).swapaxes(1, 2), failed, Copy.SCREENED | Copy.UPPER)
     if _suits_batching(x):
-        matrices = _addresses(x)
-        potrf = routine(cusolver, "potrfBatched", a.dtype)
-        potrf(handle, _LOWER, side, matrices.data.ptr, side, failures.data.ptr, count)
+        matrices, potrf = _addresses(x), _routine(cusolver, "potrfBatched", a.dtype)
+        potrf(own, _LOWER, side, matrices.data.ptr, side, failed[1].data.ptr, count)
     else:
-        potrf = routine(cusolver, "potrf", a.dtype)
-        size = routine(cusolver, "potrf_bufferSize", a.dtype)(
-            handle, _LOWER, side, x.data.ptr, side
-        )
+        potrf = _routine(cusolver, "potrf", a.dtype)
+        size = _routine(cusolver, "potrf_bufferSize", a.dtype)(own, _LOWER, side, x.data.ptr, side)
         work = cupy.empty(size, a.dtype)
         for n in range(count):
-            failure = failures[n:].data.ptr
-            potrf(handle, _LOWER, side, x[n].data.ptr, side, work.data.ptr, size, failure)
-    return _nan_unless(finite & (failures == 0), cupy.triu(x).swapaxes(1, 2))
+            failure = failed[1, n:].data.ptr
+            potrf(own, _LOWER, side, x[n].data.ptr, side, work.data.ptr, size, failure)
+    return _copy(device, x.swapaxes(1, 2), failed, Copy.SPOILT | Copy.LOWER)
 
 
 def _lu(device: CudaDevice, a: Any) -> list[Any]:
-    x = _stack(a).swapaxes(1, 2).copy(order="C")
-    count, side, _ = x.shape
+    from cupy_backends.cuda.libs import cublas
+
+    count, side, _ = _stack(a).shape
     swaps, failures = cupy.zeros((count, side), np.int32), cupy.empty(count, np.int32)
+    x = _copy(device, _stack(a).swapaxes(1, 2), failures, Copy(0))
     if _suits_batching(x):
-        matrices = _addresses(x)
-        cublas, handle = device.blas.session()
-        getrf = routine(cublas, "getrfBatched", a.dtype)
-        getrf(handle, side, matrices.data.ptr, side, swaps.data.ptr, failures.data.ptr, count)
+        matrices, getrf = _addresses(x), _routine(cublas, "getrfBatched", a.dtype)
+        outputs = swaps.data.ptr, failures.data.ptr
+        getrf(handle(device.stream), side, matrices.data.ptr, side, *outputs, count)
     else:
         from cupy_backends.cuda.libs import cusolver
 
-        handle, getrf = cupy.cuda.Device().cusolver_handle, routine(cusolver, "getrf", a.dtype)
-        size = routine(cusolver, "getrf_bufferSize", a.dtype)(handle, side, side, x.data.ptr, side)
+        own, getrf = cupy.cuda.Device().cusolver_handle, _routine(cusolver, "getrf", a.dtype)
+        size = _routine(cusolver, "getrf_bufferSize", a.dtype)(own, side, side, x.data.ptr, side)
         work = cupy.empty(size, a.dtype)
         for n in range(count):
             outputs = swaps[n].data.ptr, failures.data.ptr
-            getrf(handle, side, side, x[n].data.ptr, side, work.data.ptr, *outputs)
+            getrf(own, side, side, x[n].data.ptr, side, work.data.ptr, *outputs)
     order = cupy.empty((count, side), np.int64)
-    device.start_section("row_order", swaps.dtype, count, swaps.data, order.data, np.int64(side))
-    return [x.swapaxes(1, 2), order]
+    device.start("row_order", swaps.dtype, order.size, swaps, order, np.int64(side))
+    return [_copy(device, x.swapaxes(1, 2), failures, Copy(0)), order]
+
+
+def _few_axes(a: Any) -> Any:
+    return a if a.ndim == 2 else _stack(a)
 
 
 def _qr(device: CudaDevice, a: Any, *, full: bool) -> list[Any]:
-    return _or_nan(lambda x: cupy.linalg.qr(x, "complete" if full else "reduced"), a)
+    mode = "complete" if full else "reduced"
+    return _or_nan(device, lambda x: cupy.linalg.qr(x, mode), _few_axes(a))
 
 
 def _qr_triangle(device: CudaDevice, a: Any) -> Any:
-    return _or_nan(lambda x: [cupy.linalg.qr(x, "r")], a)[0]
+    return _or_nan(device, lambda x: [cupy.linalg.qr(x, "r")], _few_axes(a))[0]
 
 
-def _converged(decompose: Callable[[Any], Sequence[Any]], pieces: Iterable[Any]) -> list[Any]:
+def _converged(
+    device: CudaDevice,
+    decompose: Callable[[Any], Sequence[Any]],
+    pieces: Iterable[Any],
+    ways: Copy = Copy.SCREENED,
+) -> list[Any]:
     """Decompose matrices or stacks in turn, giving NaN for each matrix that cuSOLVER gives up on.
 
     CuPy does not say which of a stack that is, so the stack is halved until the matrix is alone.
@@ -140,11 +169,11 @@ def _converged(decompose: Callable[[Any], Sequence[Any]], pieces: Iterable[Any])
 
     def attempt(a: Any) -> Sequence[Any]:
         with suppress(np.linalg.LinAlgError), cupyx.errstate(linalg="raise"):
-            return _or_nan(decompose, a)
+            return _or_nan(device, decompose, a, ways)
         if a.ndim == 2:
-            return _or_nan(decompose, cupy.full_like(a, np.nan))
+            return _or_nan(device, decompose, cupy.full_like(a, np.nan), ways)
         half = len(a) // 2
-        return _converged(decompose, [a[:half], a[half:]] if half else [a[0]])
+        return _converged(device, decompose, [a[:half], a[half:]] if half else [a[0]], ways)
 
     first, *others = map(attempt, pieces)
     if not others:
@@ -160,24 +189,25 @@ def _batches(a: Any) -> list[Any]:
 
 
 def _svd(device: CudaDevice, a: Any, *, full: bool) -> list[Any]:
-    return _converged(lambda x: cupy.linalg.svd(x, full), _batches(a))
+    return _converged(device, lambda x: cupy.linalg.svd(x, full), _batches(a))
 
 
 def _svdvals(device: CudaDevice, a: Any) -> Any:
-    return _converged(lambda x: [cupy.linalg.svd(x, compute_uv=False)], _batches(a))[0]
+    return _converged(device, lambda x: [cupy.linalg.svd(x, compute_uv=False)], _batches(a))[0]
 
 
 def _eigh(
     device: CudaDevice, a: Any, decompose: Callable[[Any], Any] = cupy.linalg.eigh
 ) -> list[Any]:
-    side = a.shape[-1]
-    mirror = cupy.where(cupy.eye(side, dtype=bool), a.real, a.swapaxes(-1, -2).conj())
-    a = cupy.where(cupy.tri(side, k=-1, dtype=bool), a, mirror)
     # CuPy gives any stack to the Jacobi method, which is meant for small matrices.
-    return _converged(decompose, _batches(a) if side <= _JACOBI_SIDE else _stack(a))
+    pieces = _batches(a) if a.shape[-1] <= _JACOBI_SIDE else _stack(a)
+    return _converged(device, decompose, pieces, Copy.SCREENED | Copy.MIRRORED)
 
 
 def _eigvalsh(device: CudaDevice, a: Any) -> Any:
+    """For small matrices, cuSOLVER is quicker when it finds the vectors too."""
+    if a.shape[-1] <= _JACOBI_SIDE:
+        return _eigh(device, a, lambda x: cupy.linalg.eigh(x)[:1])[0]
     return _eigh(device, a, lambda x: [cupy.linalg.eigvalsh(x)])[0]
 
 
@@ -189,7 +219,7 @@ def _eig(device: CudaDevice, a: Any) -> list[Any]:
             ErrorCode.NOT_SUPPORTED,
             "this cuSOLVER has no eig. Install a newer CUDA, or move the matrix to the CPU",
         )
-    return _converged(cupy.linalg.eig, _stack(a))  # of a stack, CuPy checks only the last
+    return _converged(device, cupy.linalg.eig, _stack(a))  # of a stack, CuPy checks only the last
 
 
 SOLVERS: dict[str, Callable[..., Any]] = {

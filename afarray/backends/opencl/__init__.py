@@ -5,7 +5,7 @@ import importlib.util
 from afarray.backend_api import Backend, BackendDevice, Unavailable
 
 CONTRACT_VERSION = 1
-TOOLKIT_VERSION = 3
+TOOLKIT_VERSION = 4
 KIND = Backend.OPENCL
 
 

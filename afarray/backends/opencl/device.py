@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 import pyopencl as cl
 
 from afarray.backend_api import (
+    LONG,
     AfError,
     Block,
     Capabilities,
@@ -28,8 +28,11 @@ from afarray.backend_api import (
     build_failure,
     cached_build,
     load_dialect,
+    load_of,
     uninterrupted,
 )
+
+from .commands import Commands
 
 _HERE = Path(__file__).parent
 _DIALECT = load_dialect(
@@ -39,7 +42,6 @@ _GROUP_SIZE, _WARP = 256, 32
 _LOCAL_BYTES = 2**16  # a processor offers more, which is only its ordinary memory
 _ARGUMENT_BYTES = 16  # of the largest, a complex128
 _LOCAL_BYTES_PER_THREAD = 80  # for reductions of every dtype in one kernel
-_LAUNCHES_PER_MARK = 64
 _SPARE_MAPPINGS = 2000
 _ALLOCATING = ("create_buffer", "clCreateBuffer", "clEnqueueMigrateMemObjects")
 
@@ -58,10 +60,7 @@ class _TooWide(Exception):
 
 
 class OpenClDevice(QueueDevice):
-    """A kernel's arguments are state, which `lock` protects from setting to launch.
-
-    Library calls are built on the device's own kernels, so `plan_call` is given from above.
-    """
+    """Library calls are built on the device's own kernels, so `plan_call` is given from above."""
 
     driver_errors = (cl.Error,)
     extensions = QueueDevice.extensions | {"fft_axis"}
@@ -100,10 +99,9 @@ class OpenClDevice(QueueDevice):
         self._handle = handle
         self._plan_call = plan_call
         self._context = cl.Context([handle])
-        self.queue = cl.CommandQueue(self._context)
         self.pool.largest = handle.max_mem_alloc_size
-        self._launches = itertools.count(1)
-        self._mark: cl.Event | None = None
+        if self.capabilities.is_cpu:
+            self.staged_from = math.inf
         self._options = ["-w"]
         if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
@@ -118,7 +116,7 @@ class OpenClDevice(QueueDevice):
         at_once = cl.mem_flags.ALLOC_HOST_PTR if self.capabilities.is_cpu else 0
         buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE | at_once, size)
         cl.enqueue_migrate_mem_objects(
-            self.queue, [buffer], flags=cl.mem_migration_flags.CONTENT_UNDEFINED
+            self.thread.queue.handle, [buffer], flags=cl.mem_migration_flags.CONTENT_UNDEFINED
         )
         return buffer
 
@@ -128,14 +126,13 @@ class OpenClDevice(QueueDevice):
             return error.routine in _ALLOCATING
         return error.code in (codes.MEM_OBJECT_ALLOCATION_FAILURE, codes.OUT_OF_HOST_MEMORY)
 
-    def write(self, memory: cl.Buffer, host: np.ndarray) -> None:
-        cl.enqueue_copy(self.queue, memory, host, is_blocking=True)
+    def new_queue(self) -> Commands:
+        return Commands(self._context)
 
-    def read(self, memory: cl.Buffer, host: np.ndarray) -> None:
-        cl.enqueue_copy(self.queue, host, memory, is_blocking=True)
-
-    def wait(self) -> None:
-        self.queue.finish()
+    def pin(self, size: int) -> np.ndarray:
+        buffer = cl.Buffer(self._context, cl.mem_flags.ALLOC_HOST_PTR, size)
+        both = cl.map_flags.READ | cl.map_flags.WRITE
+        return cl.enqueue_map_buffer(cl.CommandQueue(self._context), buffer, both, 0, size, "u1")[0]
 
     def build(self, source: str) -> cl.Kernel:
         if self.capabilities.is_cpu and _spare_mappings() < _SPARE_MAPPINGS:
@@ -166,7 +163,7 @@ class OpenClDevice(QueueDevice):
             program = cl._Program(self._context, [self._handle], [binary])
             return cl.Kernel(self._built(program), "af_kernel")
 
-        try:  # outside the lock, so that kernels build side by side while others run
+        try:
             if self.has_own_cache:
                 return cl.Kernel(uninterrupted(from_source, source), "af_kernel")
             return cached_build(source, self._toolchain, compile_source, load)
@@ -190,16 +187,21 @@ class OpenClDevice(QueueDevice):
     def kernel_limits(self, function: cl.Kernel) -> tuple[int, int]:
         """Return the largest group that a built kernel takes, and the local memory it needs."""
         facts = cl.kernel_work_group_info
-        with self.lock, self.driver():
+        with self.driver():
             widest = function.get_work_group_info(facts.WORK_GROUP_SIZE, self._handle)
             return widest, function.get_work_group_info(facts.LOCAL_MEM_SIZE, self._handle)
 
     def launcher(self, function: Block, kernel: RenderedKernel) -> Callable[..., None]:
         shape = (kernel.groups * kernel.group_size,), (kernel.group_size,)
-        return self.starter(function, *shape, kernel.values)
+        return self.starter(function, *shape, kernel.values, load_of(kernel))
 
     def starter(
-        self, function: Block, threads: Sequence[int], group: Sequence[int], values: Sequence[Any]
+        self,
+        function: Block,
+        threads: Sequence[int],
+        group: Sequence[int],
+        values: Sequence[Any],
+        load: int = LONG,
     ) -> Callable[..., None]:
         """Return a function that starts a loaded kernel on its buffers, followed by `values`."""
         widest, local_bytes = self.kernel_limits(function.memory)
@@ -210,39 +212,29 @@ class OpenClDevice(QueueDevice):
             raise AfError(ErrorCode.NOT_SUPPORTED, message)
         if group[0] > widest:
             raise _TooWide(widest)
-        lock, queue, launches = self.lock, self.queue, self._launches
-        # `set_arg` finds out that bytes are no buffer by failing, which takes microseconds.
-        set_memory, set_bytes = function.memory.set_arg, function.memory._set_arg_buf
-        packed = [value.tobytes() for value in values]
+        copies: dict[Commands, cl.Kernel] = {}  # since a kernel's arguments are its state
 
-        def enqueue(arguments: list[Any]) -> cl.Event:
-            for position, argument in enumerate(arguments):
-                (set_bytes if type(argument) is bytes else set_memory)(position, argument)
-            return cl.enqueue_nd_range_kernel(queue, function.memory, threads, group)
+        def enqueue(queue: Commands, buffers: Sequence[Any]) -> None:
+            if (kernel := copies.get(queue)) is None:
+                kernel = cl.Kernel(function.memory.get_info(cl.kernel_info.PROGRAM), "af_kernel")
+                for position, value in enumerate(values, len(buffers)):
+                    kernel._set_arg_buf(position, value.tobytes())
+                copies[queue] = kernel
+            for position, x in enumerate(buffers):
+                if type(x) is Block:
+                    kernel.set_arg(position, x.memory)
+                else:  # `set_arg` finds out that bytes are no buffer by failing, which is slow
+                    kernel._set_arg_buf(position, x.tobytes())
+            cl.enqueue_nd_range_kernel(queue.handle, kernel, threads, group)
 
         def launch(*buffers: Any) -> None:
-            arguments = [x.memory if type(x) is Block else x.tobytes() for x in buffers] + packed
-            with lock:
-                if self.closed:
-                    self.check()
-                try:
-                    event = enqueue(arguments)
-                except cl.Error:  # nothing was queued
-                    event = self.with_retry(enqueue, arguments)
-                if not next(launches) % _LAUNCHES_PER_MARK:
-                    self._keep_pace(event)
+            queue = self.thread.queue
+            self.quickly(queue, load, enqueue, queue, buffers)
 
         return self.oversize(threads[0] // group[0]) or launch
 
-    def _keep_pace(self, event: cl.Event) -> None:
-        """A queue has no limit, so a program that is ahead of its device would fill the host."""
-        previous, self._mark = self._mark, event
-        if previous is not None:
-            with self.lock, self.driver():
-                previous.wait()
-
     def section_starter(
-        self, name: str, dtype: np.dtype[Any], threads: int, values: Sequence[Any], **macros: int
+        self, name: str, dtype: np.dtype[Any], threads: int, values: Sequence[Any], **macros: Any
     ) -> Callable[..., None]:
         """As `starter`, for a kernel of a .cl file whose first value is its number of threads."""
         group = self.target.group_size

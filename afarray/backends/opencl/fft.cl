@@ -1,5 +1,5 @@
 /* The steps of a Fourier transform along the middle axis of an array, whose last has length `inner`.
-   fft.py puts them together. */
+   fft.py puts them together. For large arrays it has KNOWN set a kernel's sizes to constants. */
 
 //: fft_root c
 /* exp(2 pi i direction power / order). Whole quarter turns come off in integers, so the angle that
@@ -24,7 +24,7 @@ KERNEL(THREADS) af_kernel(GLOBAL T* roots, i64 threads, i64 order, i64 direction
 /* A Stockham pass, which joins `size` transforms of length `span`; `stride` is the whole length over
    `size`. A group does a `batch` of the `jobs`, each a transform of length `size` in local memory.
    That takes a pass of the same kind for each octal digit of `radices`. */
-#define OVER(small, divisor) ((int)(((small) + 0.5f) * (1.0f / (divisor)))) /* a quick division */
+#define OVER(small, divisor) ((int)((u32)(small) / (u32)(divisor)))
 #define TURNED(z) ((T)(-(z).y, (z).x) * (R)direction)
 #define BUTTERFLIES(radix)                                                                       \
     case radix:                                                                                  \
@@ -52,14 +52,17 @@ KERNEL(THREADS) af_kernel(GLOBAL T* roots, i64 threads, i64 order, i64 direction
         break;
 /* Neighbouring threads take neighbours in memory: a job's terms if `gap` is 1, or else the jobs. */
 #define EACH_TERM(gap)                                                                           \
-    for (int n = THREAD, job, i; job = (gap) == 1 ? OVER(n, size) : n - OVER(n, count) * count,  \
-             i = (gap) == 1 ? n - job * size : OVER(n, count), n < count * size; n += THREADS)
+    UNROLLED for (int round = 0; round < ((int)batch * size + THREADS - 1) / THREADS; round++)   \
+        for (int n = round * THREADS + THREAD, job = (gap) == 1 ? OVER(n, size) : n - OVER(n, batch) * batch, \
+                 i = (gap) == 1 ? n - job * size : OVER(n, batch); job < count && i < size; job = count)
 
 KERNEL(THREADS) af_kernel(GLOBAL const T* RESTRICT from, GLOBAL T* RESTRICT to,
                           GLOBAL const T* RESTRICT roots, i64 threads, i64 jobs, i64 batch,
-                          i64 length, i64 radices, i64 stride, i64 span, i64 inner, i64 direction) {
+                          i64 length, i64 radices, i64 stages, i64 stride, i64 span, i64 inner,
+                          i64 direction) {
     LOCAL T tiles[2 * ROOM];
     LOCAL i64 sources[THREADS], targets[THREADS], turns[THREADS];
+    KNOWN;
     const int size = (int)length, pitch = size | 1, count = (int)SMALLER(jobs - (i64)GROUP * batch, batch);
     if (THREAD < count) {
         const i64 job = GROUP * batch + THREAD, source = job % (stride * inner), target = job % (span * inner);
@@ -70,13 +73,13 @@ KERNEL(THREADS) af_kernel(GLOBAL const T* RESTRICT from, GLOBAL T* RESTRICT to,
     BARRIER;
     EACH_TERM(stride * inner) {
         const T z = from[sources[job] + i * stride * inner];
-        const i64 turn = i * turns[job];
+        const i64 turn = span > 1 ? i * turns[job] : 0;
         tiles[job * pitch + i] = turn ? af_multiply(z, af_fft_root(turn, span * size, direction)) : z;
     }
     BARRIER;
     int now = 0;
-    for (int joined = 1; radices; joined *= radices & 7, radices >>= 3, now = ROOM - now) {
-        switch (radices & 7) {
+    UNROLLED for (int stage = 0, joined = 1; stage < stages; joined *= radices >> 3 * stage++ & 7, now = ROOM - now) {
+        switch (radices >> 3 * stage & 7) {
             BUTTERFLIES(2) BUTTERFLIES(3) BUTTERFLIES(4) BUTTERFLIES(5) BUTTERFLIES(7)
         }
         BARRIER;
@@ -93,6 +96,7 @@ KERNEL(THREADS) af_kernel(GLOBAL const T* from, GLOBAL T* to, GLOBAL const T* fa
                           i64 given, i64 width, i64 inner, i64 step) {
     const i64 thread = (i64)GROUP * THREADS + THREAD;
     if (thread >= threads) return;
+    KNOWN;
     const i64 across = thread % inner, k = thread / inner % width, row = thread / inner / width;
     const i64 mirrored = SMALLER(k, width - k);
     GLOBAL const R* parts = (GLOBAL const R*)from;

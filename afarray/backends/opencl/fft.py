@@ -22,6 +22,7 @@ _RADICES = (4, 2, 3, 5, 7)
 _FORWARD, _INVERSE = -1, 1
 _TILE = 2304  # terms in local memory, with which several groups still fit on a multiprocessor
 _JOB_BYTES = 24  # of local memory
+_WORTH_COMPILING = 2**16  # threads, for which a kernel is built for its sizes
 _LINE_BYTES = 64  # that neighbouring threads should read together
 
 
@@ -97,9 +98,15 @@ class _Planner:
         spare = device.target.local_bytes - _JOB_BYTES * device.target.group_size
         self._room = min(spare // (2 * dtype.itemsize), _TILE)
 
-    def _starter(self, name: str, threads: int, *sizes: int, **macros: int) -> Callable[..., None]:
-        values = list(map(np.int64, sizes))
-        return self._device.section_starter(name, self._dtype, threads, values, **macros)
+    def _starter(
+        self, name: str, threads: int, sizes: dict[str, int], **macros: Any
+    ) -> Callable[..., None]:
+        is_large = threads >= _WORTH_COMPILING and not self._device.target.emulated
+        known = ", ".join(f"{x} = {int(n)}L" for x, n in sizes.items() if is_large and x != "jobs")
+        values = list(map(np.int64, sizes.values()))
+        return self._device.section_starter(
+            name, self._dtype, threads, values, KNOWN=known, **macros
+        )
 
     def _allocator(self, count: int, real: bool = False) -> Callable[[], Block]:
         dtype = np.finfo(self._dtype).dtype if real else self._dtype
@@ -107,7 +114,8 @@ class _Planner:
 
     def rows(self, step: Step, given: int, width: int) -> Callable[..., Block]:
         count, macros = self._rows * width * self._inner, {x.name: x.value for x in Step}
-        launch = self._starter("fft_rows", count, given, width, self._inner, step, **macros)
+        sizes = {"given": given, "width": width, "inner": self._inner, "step": step}
+        launch = self._starter("fft_rows", count, sizes, **macros)
         allocate = self._allocator(count, real=step in (Step.TO_REAL, Step.UNPAIR))
 
         def run(x: Block, factors: Block | None = None) -> Block:
@@ -117,16 +125,17 @@ class _Planner:
 
         return run
 
-    def _roots(self, count: int, order: int, direction: int, squares: bool) -> Callable[[], Block]:
-        launch = self._starter("fft_roots", count, order, direction, squares)
-        allocate = self._allocator(count)
+    def _roots(self, count: int, order: int, direction: int, squares: bool) -> Callable[..., None]:
+        values = list(map(np.int64, (order, direction, squares)))
+        return self._device.section_starter("fft_roots", self._dtype, count, values)
 
-        def run() -> Block:
-            roots = allocate()
-            launch(roots)
-            return roots
-
-        return run
+    def _table(self, size: int, direction: int) -> Block:
+        """Return the roots for a pass. They are few, and last as long as its kernel."""
+        device = self._device
+        roots = Block(device.with_retry(device.obtain, size * self._dtype.itemsize), [])
+        self._roots(size, size, direction, squares=False)(roots)
+        device.call(device.thread.queue.finish)  # since any queue may read them
+        return roots
 
     def transform(self, length: int, direction: int) -> Callable[..., Block]:
         radices = _radices(length)
@@ -139,16 +148,18 @@ class _Planner:
         for some in _shared_out(radices, self._room // neighbours - 1):
             size, digits = math.prod(some), sum(radix << 3 * n for n, radix in enumerate(some))
             jobs, batch = count // size, min(self._room // (size | 1), threads)
-            sizes = jobs, batch, size, digits, length // size, span, self._inner, direction
-            launch = self._starter("fft_pass", -(-jobs // batch) * threads, *sizes, ROOM=self._room)
-            passes.append((launch, self._roots(size, size, direction, squares=False)))
+            sizes = {"jobs": jobs, "batch": batch, "length": size, "radices": digits}
+            sizes |= {"stages": len(some), "stride": length // size, "span": span}
+            sizes |= {"inner": self._inner, "direction": direction}
+            launch = self._starter("fft_pass", -(-jobs // batch) * threads, sizes, ROOM=self._room)
+            passes.append((launch, self._table(size, direction)))
             span *= size
         allocate = self._allocator(count)
 
         def run(x: Block) -> Block:
-            for launch, make_roots in passes:
+            for launch, roots in passes:
                 joined = allocate()
-                launch(x, joined, make_roots())
+                launch(x, joined, roots)
                 x = joined
             return x
 
@@ -160,6 +171,7 @@ class _Planner:
             _Planner(self._device, self._dtype, 1, 1),
         )
         make_chirp = self._roots(length, 2 * length, direction, squares=True)
+        allocate = self._allocator(length)
         make_filter = single.rows(Step.CHIRP_FILTER, length, padded)
         transform_filter = single.transform(padded, _FORWARD)
         pad = self.rows(Step.MULTIPLY, length, padded)
@@ -168,7 +180,7 @@ class _Planner:
         cut = self.rows(Step.MULTIPLY, padded, length)
 
         def run(x: Block) -> Block:
-            chirp = make_chirp()
+            make_chirp(chirp := allocate())
             x = multiply(forward(pad(x, chirp)), transform_filter(make_filter(chirp)))
             return cut(backward(x), chirp)
 

@@ -32,8 +32,9 @@ def substitute(
     side = block_side(steps)
     if a.rows <= side:
         a, x = (a, x) if lower else (a[::-1, ::-1], x[::-1, :])
-        groups = steps.count * -(-x.columns // side)
-        return steps.launch("substitute", groups, a, x, unit_diagonal, SIDE=side)
+        width = max(steps.threads // 2, side)  # of a group's columns
+        groups = steps.count * -(-x.columns // width)
+        return steps.launch("substitute", groups, a, x, unit_diagonal, SIDE=side, WIDTH=width)
     half = _half(a.rows, side)
     first, second = (slice(half), slice(half, None))[:: 1 if lower else -1]
     substitute(steps, a[first, first], x[first, :], lower, unit_diagonal)
@@ -65,19 +66,21 @@ def cholesky(steps: Steps) -> None:
 def lu(steps: Steps) -> None:
     def factorise(first: int, end: int) -> None:
         width, rest = end - first, work[first:, first:end]
-        if width <= _LU_PANEL:
-            steps.launch("lu_panel", steps.count, rest, swaps, order, first)
-            return steps.for_each(
-                "swap_rows", a.rows - width, [work[first:, :], swaps], first, width
+        if width <= panel:
+            steps.launch("lu_panel", steps.count, rest, swaps, order, first, SIDE=panel)
+            groups = steps.count * -(-(a.rows - width) // panel)
+            return steps.launch(
+                "swap_rows", groups, work[first:, :], swaps, first, width, SIDE=panel
             )
-        half = _half(width, _LU_PANEL)
+        half = _half(width, panel)
         factorise(first, first + half)
         substitute(steps, rest[:half, :half], rest[:half, half:], lower=True, unit_diagonal=True)
         multiply(steps, rest[half:, half:], rest[half:, :half], rest[:half, half:], subtracts=True)
         factorise(first + half, end)
 
     (a,), (packed, order) = steps.operands, steps.results
-    swaps = steps.new("swaps", 1, _LU_PANEL, np.int64)
+    panel = min(block_side(steps), _LU_PANEL)
+    swaps = steps.new("swaps", 1, panel, np.int64)
     # A panel's threads take a row each, so its columns are what should lie together.
     work = steps.copy(steps.new("work", a.rows, a.rows).transposed, a)
     factorise(0, a.rows)

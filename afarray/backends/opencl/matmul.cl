@@ -7,12 +7,6 @@
 #define HEIGHT (DOWN * ROWS)
 #define WIDTH (ACROSS * RUNS * RUN)
 
-#if THREADS > 1
-#define IN_REGISTERS UNROLLED
-#else
-#define IN_REGISTERS _Pragma("unroll 1") /* a CPU's long rows would take seconds to compile */
-#endif
-
 /* Visits this thread's share of an operand's tile, so that neighbours read neighbours. */
 #define SHARE(lines, by_terms, statement) { \
     enum { fast = by_terms ? DEPTH : lines, lanes = SMALLER(THREADS, fast), bands = THREADS / lanes }; \
@@ -97,6 +91,7 @@ KERNEL(THREADS) af_kernel(GIVEN(c), GIVEN(pieces), i64 threads, i64 subtracts) {
     const i64 number = n / columns / rows, i = n / columns % rows, j = n % columns;
     const Matrix c = af_matrix(STACK(c), number), pieces = af_matrix(STACK(pieces), number);
     T sum = (T)0;
-    for (i64 row = i; row < pieces.rows; row += rows) sum += AT(pieces, row, j);
+    const int count = pieces.rows / rows;
+    _Pragma("unroll 32") for (int piece = 0; piece < count; piece++) sum += AT(pieces, i + piece * rows, j);
     AT(c, i, j) = subtracts ? AT(c, i, j) - sum : sum;
 }

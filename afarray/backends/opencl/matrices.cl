@@ -12,7 +12,16 @@ typedef struct { GLOBAL T* data; i64 down, across, rows, columns; bool conjugate
 #if THREADS == 1
 #undef BARRIER
 #define BARRIER
+#define IN_REGISTERS _Pragma("unroll 1") /* a CPU's long rows would take seconds to compile */
+#else
+#define IN_REGISTERS UNROLLED
 #endif
+
+/* Visits the places of a block of SIDE x SIDE that this thread owns, and numbers them in `own`. */
+#define OWN(i, j) \
+    IN_REGISTERS for (int own = 0; own < (SIDE * SIDE + THREADS - 1) / THREADS; own++) \
+        for (int place = own * THREADS + THREAD, i = (u32)place / SIDE, j = (u32)place % SIDE, \
+                 once = SIDE * SIDE % THREADS == 0 || place < SIDE * SIDE; once; once = 0)
 
 /* A group deals a block out to its threads, in BANDS of LANES that run along a row. */
 #define LANES SMALLER(THREADS, 32)

@@ -6,11 +6,10 @@ import itertools
 from collections.abc import Mapping
 
 from afarray.compiler.fusion.lower import Lowering
-from afarray.compiler.primitives import is_movement
+from afarray.compiler.primitives import PRODUCTS, is_movement
 from afarray.compiler.stages.indices import coefficients, dense_strides, offset
 from afarray.core.graph import Atom, Node, Variable
 from afarray.core.types import Shape
-from afarray.ops import linalg
 
 
 def find_view(
@@ -18,7 +17,7 @@ def find_view(
 ) -> tuple[Atom, tuple[int, ...], int]:
     """Return the value that must be in memory for an operand, and the strides and offset in it."""
     shape = operand.type.shape
-    if call.primitive is linalg.matmul:
+    if call.primitive in PRODUCTS:
         _, own = lowering.nest(shape)
         base, index = operand, own
         while (node := producers.get(base)) and is_movement(node):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -29,6 +30,13 @@ def readers(graph: Graph) -> dict[Atom, list[Node | None]]:
         for atom in node.inputs if node else graph.outputs:
             found[atom].append(node)
     return found
+
+
+def product_sizes(node: Node) -> tuple[int, int, int, int, int]:
+    """Describe a `matmul` as `CostModel.generates_product` asks."""
+    a, b = (x.type for x in node.inputs)
+    *batch, rows, inner = a.shape
+    return math.prod(batch), rows, inner, b.shape[-1], max(a.dtype.itemsize, 4)
 
 
 def update_chains(graph: Graph) -> dict[Atom, list[Node]]:

@@ -167,7 +167,7 @@ class Helpers:
         heads += [self.dialect.section("type", _DTYPES[name]) for name in types]
         return "\n".join(filter(None, heads)) + "\n\n" + body + "\n"
 
-    def program(self, name: str, dtype: DType, settings: Mapping[str, int]) -> str:
+    def program(self, name: str, dtype: DType, settings: Mapping[str, Any]) -> str:
         """Return the source of a kernel that is written out as a section, with macros set."""
         text = self.dialect.section(name, dtype)
         if text is None:

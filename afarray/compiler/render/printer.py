@@ -25,6 +25,7 @@ from afarray.compiler.statements.form import (
     Sync,
     Transpose,
     While,
+    walk,
 )
 from afarray.compiler.statements.values import Apply, Element, Name, Number, Scratch, Value
 from afarray.core.dtypes import BOOL, FLOAT16, FLOAT64, INT64, DType, real_dtype
@@ -39,6 +40,8 @@ def print_routine(routine: Routine, parameters: Sequence[Buffer | Number], diale
     printer = _Printer(routine, Helpers(dialect))
     signature = list(map(printer.parameter, parameters))
     lines = [*map(printer.local, routine.local), *printer.block(routine.body)]
+    if any(statement is Sync.GRID for statement in walk(routine.body)):
+        signature.append(("GLOBAL u32* arrived", ""))
     return kernel_source(printer.helpers, routine.index_dtype, routine.threads, signature, lines)
 
 
@@ -121,7 +124,7 @@ class _Printer(Text):
                 other = f"{self._function('exchange', value)}({self.value(value)}, {gap})"
                 yield f"const {_type(name.dtype)} {self.name(name)} = {other};"
             case Sync.GRID:
-                yield f"{self.helpers.function('grid_barrier', BOOL)}();"
+                yield f"{self.helpers.function('grid_barrier', BOOL)}(arrived);"
             case Sync():
                 yield f"{statement.name};"
             case If(condition, body) | While(condition, body):

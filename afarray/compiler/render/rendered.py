@@ -26,7 +26,7 @@ class RenderedKernel:
     group_size: int
     work: int  # roughly, in additions
     summary: str
-    cooperative: bool = False  # all its groups must be resident
+    cooperative: bool = False  # all groups must be resident; a last argument is the queue's count
     # Of a loop or a branch. Any buffer that its step does not give it is a new one.
     results: tuple[Buffer, ...] = ()
     suspension: Suspension | None = None

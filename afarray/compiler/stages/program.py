@@ -131,6 +131,12 @@ class Nested:
         return [*(x for x in self.scalars if isinstance(x, Buffer)), *self.operands]
 
     @property
+    def reads_counter(self) -> bool:
+        """Whether it is a `repeat` whose body takes the count from what drives it."""
+        body = self.programs[0]
+        return len(self.scalars) == 2 and any(body.inputs[0] in x.reads for x in body.steps)
+
+    @property
     def stride(self) -> int:
         """How far a `repeat` counts with each iteration. On a GPU, one may go by strips."""
         return self.node.params.get("stride", 1)

@@ -22,6 +22,9 @@ typedef u32 position;
 #if EMULATED /* where unrolling saves no registers, and takes seconds */
 #undef UNROLLED
 #define UNROLLED _Pragma("nounroll")
+#else
+#undef PARTLY_UNROLLED
+#define PARTLY_UNROLLED _Pragma("unroll 16")
 #endif
 #define TILE (THREADS * EACH)
 #define DIGITS (1 << DIGIT_BITS)

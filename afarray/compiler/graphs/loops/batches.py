@@ -1,22 +1,21 @@
 """Prepares the loops that Python will drive on a GPU, so that it can start iterations in batches.
 
-A `while` is tested once a batch. The batch in which it ends is thrown away, and done again an
-iteration at a time. A `repeat` counts on the device, so that each batch is the same launches and
-can be replayed.
+Unless a recording can test it, a `while` is tested once a batch. The batch in which it ends is
+thrown away, and done again an iteration at a time. A `repeat` counts on the device, so that each
+batch is the same launches and can be replayed.
 """
 
 from __future__ import annotations
 
-import math
-
 from afarray.compiler import cost as limits
 from afarray.compiler.cost import CostModel
-from afarray.compiler.graphs.analysis import count_uses
+from afarray.compiler.graphs.analysis import count_uses, product_sizes
 from afarray.compiler.graphs.loops.editing import OpenLoop, edit_loops
 from afarray.compiler.graphs.simplify import Simplifier
 from afarray.compiler.graphs.terms import Term, repeat
-from afarray.core.graph import Atom, Graph, Node, Variable, replay
-from afarray.ops import control, fft, linalg
+from afarray.compiler.primitives import RECORDED_CALLS
+from afarray.core.graph import Atom, Graph, Node, Variable, replay, walk
+from afarray.ops import control, linalg
 
 _ONE_GROUP = 2**15  # elements, beyond which a loop without cooperating groups will be driven
 _SHORT = 2**20  # elements, beyond which an iteration takes much longer than reading its verdict
@@ -25,22 +24,22 @@ _SHORT = 2**20  # elements, beyond which an iteration takes much longer than rea
 def batch_loops(graph: Graph, model: CostModel) -> Graph:
     def is_called(node: Node) -> bool:
         if node.primitive is not linalg.matmul:
-            return node.primitive in (fft.fft, fft.rfft, fft.irfft)
-        *batch, rows, inner = node.inputs[0].type.shape
-        sizes = math.prod(batch), rows, inner, node.output.type.shape[-1]
-        return not in_loops.generates_product(*sizes, node.output.type.dtype.itemsize)
+            return node.primitive in RECORDED_CALLS
+        return not in_loops.generates_product(*product_sizes(node))
 
     def edit(loop: OpenLoop) -> dict[Variable, Atom]:
-        body = loop.body
-        if not any(node.primitive in control.LOOPS_AND_BRANCHES for node in body.nodes):
-            calls = any(map(is_called, body.nodes))
-            largest = max((x.type.size for node in body.nodes for x in node.outputs), default=0)
-            driven = calls or (largest > _ONE_GROUP and not model.target.cooperative)
-            verdicts = [x for x in loop.carries if loop.test and x in loop.test.outputs]
-            if verdicts and driven and largest <= _SHORT:
-                _test_once_a_batch(loop, body, *verdicts)
-            elif calls and model.target.replays and any(count_uses(body)[x] for x in loop.index):
-                _count_on_the_device(loop, body)
+        body, target = loop.body, model.target
+        calls = any(map(is_called, walk(body.nodes)))
+        is_flat = not any(node.primitive in control.LOOPS_AND_BRANCHES for node in body.nodes)
+        largest = max((x.type.size for node in body.nodes for x in node.outputs), default=0)
+        is_wide = largest > _ONE_GROUP and not target.cooperative
+        driven = is_wide or (calls and not target.replays_conditions)
+        verdicts = [x for x in loop.carries if loop.test and x in loop.test.outputs]
+        replays = target.replays if is_flat else target.replays_conditions
+        if is_flat and verdicts and driven and largest <= _SHORT:
+            _test_once_a_batch(loop, body, *verdicts)
+        elif calls and replays and any(count_uses(body)[x] for x in loop.index):
+            _count_on_the_device(loop, body)
         return loop.close()
 
     in_loops = CostModel(model.target, repeated=True)

@@ -1,0 +1,99 @@
+"""A thread's queue on an NVIDIA GPU."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import c_size_t, c_void_p
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy.cuda import runtime
+
+from afarray.backend_api import Queue, lazy
+
+from .native import NativeError, cuda
+
+SLOT = 16  # bytes, of the largest argument
+_SLOTS = 256
+_INLINE_BYTES = 2**16  # that the driver takes from ordinary memory without waiting
+
+
+class NotRecordable(Exception):
+    """Work that is being recorded has to wait, or to start a library."""
+
+
+def pinned(size: int) -> np.ndarray:
+    """Return new bytes of host memory that any GPU can reach."""
+    memory = cupy.cuda.PinnedMemory(size, runtime.hostAllocPortable)
+    return np.frombuffer(cupy.cuda.PinnedMemoryPointer(memory, 0), np.uint8, size)
+
+
+class Stream(Queue):
+    """It is a blocking stream: ordered against CUDA's legacy one, which other libraries rely on."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__()
+        self._number, self.cupy = number, cupy.cuda.Stream()
+        self.own = self.target = c_void_p(
+            self.cupy.ptr
+        )  # launches go to `target`, which may record
+        self.kept: list[Any] | None = None  # while it records: what the launches need
+        self.records_loops = False
+        self.blas: int | None = None
+        self._slots = (ctypes.c_char * (SLOT * _SLOTS))()
+        first = ctypes.addressof(self._slots)
+        self._addresses = (c_void_p * _SLOTS)(*range(first, first + SLOT * _SLOTS, SLOT))
+        self.arrived = cupy.cuda.Memory(4)  # the count behind a cooperative kernel's barriers
+        cuda.slow.cuMemsetD32Async(c_void_p(self.arrived.ptr), 0, c_size_t(1), self.own)
+
+    @lazy
+    def stop(self) -> np.ndarray:
+        """A byte that recorded loops read, and end at if it is set."""
+        (flag := pinned(1)).fill(0)
+        return flag
+
+    def launch(self, start: Any, shape: tuple[Any, ...], arguments: bytes) -> None:
+        """`start` is the driver's function, and `arguments` has a slot for each."""
+        self._slots.raw = arguments
+        start(*shape, self.target, self._addresses, None)
+
+    def refuse_recording(self) -> None:
+        if self.kept is not None:
+            raise NotRecordable
+
+    def require_current(self) -> None:
+        """A library works on the thread's current GPU, whichever its stream belongs to."""
+        if runtime.getDevice() != self._number:
+            raise NativeError("another GPU is current")
+
+    def mark(self) -> Any:
+        with cupy.cuda.Device(self._number):
+            return self.cupy.record(cupy.cuda.Event(disable_timing=True))
+
+    def hold(self, event: Any) -> None:
+        self.cupy.wait_event(event)
+
+    def reach(self, event: Any) -> None:
+        event.synchronize()
+
+    def drain(self, brief: bool) -> None:
+        (cuda.quick if brief else cuda.slow).cuStreamSynchronize(self.own)
+
+    def write(self, memory: Any, offset: int, host: np.ndarray, brief: bool) -> None:
+        is_small = host.nbytes <= _INLINE_BYTES
+        source = host.tobytes() if is_small else c_void_p(host.ctypes.data)
+        places = c_void_p(memory.ptr + offset), source, c_size_t(host.nbytes)
+        (cuda.quick if brief else cuda.slow).cuMemcpyHtoDAsync_v2(*places, self.own)
+        if not is_small:  # the array may be pinned, and then the driver reads it only later
+            self.drain(brief)
+
+    def read(self, memory: Any, offset: int, host: np.ndarray, brief: bool) -> None:
+        self.refuse_recording()
+        places = c_void_p(host.ctypes.data), c_void_p(memory.ptr + offset), c_size_t(host.nbytes)
+        (cuda.quick if brief else cuda.slow).cuMemcpyDtoHAsync_v2(*places, self.own)
+        self.drain(brief)
+
+    def copy(self, target: Any, source: Any, nbytes: int) -> None:
+        places = c_void_p(target.ptr), c_void_p(source.ptr), c_size_t(nbytes)
+        cuda.quick.cuMemcpyDtoDAsync_v2(*places, self.target)
