@@ -26,6 +26,7 @@ from benchmarks import (
     overheads,
     schedules,
     short_axis,
+    threads,
     undecorated,
     versions,
     whole_scripts,
@@ -40,7 +41,7 @@ TITLES = {
     "loops": "Loop programs",
     "signals": "Signals, pictures and solvers",
 }
-SECTIONS = (*SETS, "small", "scripts", "numpy-scripts", "short-axis", "schedules")
+SECTIONS = (*SETS, "small", "threads", "scripts", "numpy-scripts", "short-axis", "schedules")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -99,6 +100,8 @@ def beside_peers(ours: list[Runner], options: argparse.Namespace) -> Iterator[st
             yield from comparison.compare(TITLES[section], cases, everyone())
     if "small" in options.sections:
         yield from overheads.report([x for x in everyone() if not x.loops_only])
+    if "threads" in options.sections:
+        yield from threads.report([x for x in everyone() if not x.loops_only])
     if "scripts" in options.sections and ours[0].kind == "cpu":
         yield from undecorated.report()
     if "numpy-scripts" in options.sections:

@@ -32,6 +32,7 @@ def parse_arguments():
     parser.add_argument("--largest", type=int, default=LARGEST, help="elements in one array")
     parser.add_argument("--lines", type=int, default=LINES, help="in one program")
     parser.add_argument("--loops", type=int, default=0, choices=range(4), help="nested, at least")
+    parser.add_argument("--threads", action="store_true", help="pass each program round 8 threads")
     parser.add_argument("--plant", choices=BUGS, default="", help="a bug that must be found")
     parser.add_argument("--no-shrink", action="store_true", help="print failures as they are")
     options = parser.parse_args()
@@ -63,7 +64,7 @@ def main():
     deadline = time.monotonic() + options.seconds
 
     def work(_):
-        with Judge(backend, tool, options.plant, **limits) as judge:
+        with Judge(backend, tool, options.plant, options.threads, **limits) as judge:
             while time.monotonic() < deadline and (batch := next(batches, None)):
                 for seed, verdict in judge.seeds(batch):
                     verdicts[seed] = verdict

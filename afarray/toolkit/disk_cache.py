@@ -118,6 +118,10 @@ def build_failure(compiler: str, log: str, source: str) -> AfError:
     """Return the error for a kernel that does not compile."""
     # Where the log blames a user's text, which "#line" has numbered from 1, only that is shown.
     parts = dict(re.findall(r'#line 1 "(body|preamble)"\n(.*?)\n(?=#line)', source, re.DOTALL))
+    for name, part in parts.items():  # NVIDIA's OpenCL counts through the whole source all the same
+        first = source[: source.index(f'#line 1 "{name}"')].count("\n") + 1
+        for number in range(1, part.count("\n") + 2):
+            log = log.replace(f"<kernel>:{first + number}:", f"{name}:{number}:")
     name = next((name for name in parts if re.search(rf"\b{name}[:(]\d", log)), "source")
     lines = enumerate(parts.get(name, source).split("\n"), 1)
     numbered = "\n".join(f"{number:4} {line}" for number, line in lines)

@@ -67,6 +67,12 @@ def test_random_loop_nests_give_numpys_results(real_backend):
         assert_all_pass(judge, LOOP_SEEDS[name])
 
 
+def test_random_programs_pass_between_threads(real_backend):
+    name = str(real_backend.backend)
+    with Judge(name, threads=True, largest=20_000, lines=10) as judge:
+        assert_all_pass(judge, LOOP_SEEDS[name])
+
+
 def test_random_programs_are_clean_under_oclgrind(need):
     need("oclgrind"), need("opencl")
     programs = [draw(seed, CHECKED_SIZE) for seed in CHECKED_SEEDS]

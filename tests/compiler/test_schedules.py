@@ -26,6 +26,10 @@ def forces(xp, x):
     return (offset / ((offset * offset).sum(-1) + 1)[..., None]).sum(1)
 
 
+def blur(xp, x):
+    return sum((i + j) * x[:, i : i + 71, j : j + 39] for i in range(5) for j in range(3))
+
+
 # A program, and the shapes and dtype of its operands. No extent is a multiple of a tile's.
 CASES = {
     "transpose": (lambda xp, a, b: xp.sin(a.T) + b, [(70, 133), (133, 70)], "float32"),
@@ -38,6 +42,7 @@ CASES = {
     "nearest": (lambda xp, a, b: distances(xp, a, b).min(1), [(131, 41), (7, 41)], "float32"),
     "pairs": (distances, [(67, 150), (135, 150)], "float32"),
     "forces": (forces, [(99, 6)], "float64"),
+    "stencil": (blur, [(3, 75, 41)], "float32"),
     "running rows": (lambda xp, x: xp.cumsum(x * 2, 1), [(70, 501)], "int32"),
     "running columns": (lambda xp, x: xp.maximum.accumulate(x), [(400, 37)], "float32"),
     "running pieces": (lambda xp, x: xp.cumsum(xp.floor(abs(x) * 9)), [(70_001,)], "float64"),

@@ -1,7 +1,7 @@
 """Matrix products."""
 
 import pytest
-from support import check, sample
+from support import assert_same, check, sample
 
 import afarray as af
 import afarray.numpy as xp
@@ -33,6 +33,29 @@ def test_shapes(backend, mode, left, right):
 def test_dtypes(backend, dtype):
     a, b = sample((33, 20), dtype), sample((20, 65), dtype, seed=1)
     check(lambda _, a, b: a @ b, a, b, mode=af.jit, ulps=4, scale=20)
+
+
+@pytest.mark.parametrize("dtype", [xp.float16, xp.bfloat16])
+def test_halves_are_summed_in_float32(backend, mode, dtype):
+    def program(a, b):
+        return a @ b, xp.einsum("nij,nik->njk", b, a.mT, preferred_element_type=xp.float32)
+
+    a, b = (sample(shape, "int8") % 7 for shape in ((2, 40, 3001), (2, 3001, 72)))
+    exact, halves = a.astype("f4") @ b, [xp.asarray(x, dtype) for x in (a, b)]
+    narrow, wide = mode(program)(*halves)
+    assert_same(narrow.astype("f4"), exact.astype(dtype).astype("f4"))
+    assert_same(wide, exact.mT)
+
+
+@pytest.mark.parametrize("dtype", [xp.float16, xp.bfloat16])
+def test_tensor_cores_get_halves_as_they_are(need, dtype):
+    def program(a, b):
+        return a.T @ b, xp.matmul(a[8:], b.T, preferred_element_type=xp.float32)
+
+    with af.use_backend(need("nvrtc")):
+        report = af.explain(program, *[xp.ones((96, 96), dtype)] * 2)
+    assert not report.kernels
+    assert [call.partition("(")[0] for call in report.library_calls] == ["half_matmul"] * 2
 
 
 def test_views_reach_the_library_without_a_copy(backend):

@@ -24,6 +24,15 @@ def test_sort_and_argsort(shape, dtype):
     check(lambda xp, x: xp.sort_complex(x), sample(shape, dtype))
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int16", "float16", "float32", "float64"])
+def test_a_long_row_keeps_its_zeros_in_order(real_backend, dtype):
+    x = awkward((30_000,), dtype)
+    ours, expected = np.asarray(xp.sort(x)), np.sort(x, stable=True)
+    assert_same_bits(ours[ours == ours], expected[expected == expected])
+    assert_same(ours, expected)
+    assert_same(xp.argsort(x), np.argsort(x, stable=True))
+
+
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "float32", "complex64"])
 def test_descending_keeps_ties_in_order(dtype):
     x = awkward((60,), dtype)

@@ -36,6 +36,9 @@ def _by_rows(fill: Callable[..., None], width: int, dtype: Any, *operands: Any) 
 
 
 def _sort_in_place(rows: np.ndarray, cores: int) -> None:
+    if rows.dtype == np.float16:  # which NumPy 2.4 missorts with AVX-512, if many are equal
+        _sort_in_place(wide := rows.astype(np.float32), cores)
+        return np.copyto(rows, wide)
     if cores < 2 or rows.size <= _BLOCK:
         return rows.sort()
     middle = rows.shape[1] // 2

@@ -38,7 +38,7 @@ def distribute(routine: Routine, schedule: Schedule, target: Target) -> Routine:
         blocks = Axis(block, Number(side.blocks, fixed=not target.generic), side.blocks)
         digits[routine.axes.index(side.axes[-1]) if side.axes else 0] = blocks
         first = block * side.span
-        if schedule.overlaps and side.lanes > 1 and side.extent % side.span:
+        if schedule.overlaps and (side.lanes > 1 or target.is_gpu) and side.extent % side.span:
             first = first.at_most(_size(side, target) - side.span)
         origins.append(origin)
         bindings.append(Let(origin, first))
@@ -107,7 +107,8 @@ def _threads(
 
     thread = THREAD % schedule.spacing if schedule.interleaved else THREAD // lanes
     for number, (side, origin, point) in enumerate(zip(sides, origins, points, strict=True)):
-        each, size, ragged = Name("e"), _size(side, target), _is_ragged(side, target)
+        each, size = Name("e"), _size(side, target)
+        ragged = _is_ragged(side, target) and not schedule.overlaps
         place = thread % side.lanes if number + 1 < len(sides) else thread
         thread //= side.lanes
         body = [
@@ -115,7 +116,11 @@ def _threads(
             *body,
         ]
         body = [If(point < size, body)] if ragged and not repeats else body
-        body = [Let(point, origin + place + (each * side.lanes if side.each > 1 else ZERO)), *body]
+        if side.each > 1 and schedule.overlaps:  # a thread's points are neighbours
+            body = [Let(point, origin + place * side.each + each), *body]
+        else:
+            apart = each * side.lanes if side.each > 1 else ZERO
+            body = [Let(point, origin + place + apart), *body]
         if side.each > 1:
             body = [For(each, Number(side.each), side.each, body, Kind.UNROLLED, sinks=True)]
     lane = THREAD // schedule.spacing if schedule.interleaved else THREAD % lanes

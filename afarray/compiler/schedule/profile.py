@@ -76,15 +76,25 @@ class Access(NamedTuple):
     def is_transposed(self, schedule: Schedule) -> bool:
         """Tell whether a CPU can move its tile as a matrix, through vectors."""
         simple = self.buffer.type.dtype.kind in "iuf" and self.itemsize >= 4
-        plain = all(x.op in _LINEAR for x in subvalues([self.element]) if isinstance(x, Apply))
         lane, last = schedule.sides[0].axes[0].variable, [*self.tile(schedule)][-1]
-        return simple and plain and self.strides[last] == 1 and last is not lane
+        return simple and _is_linear(self.element) and self.strides[last] == 1 and last is not lane
 
     def is_chunked(self, schedule: Schedule) -> bool:
         levels = self.site.levels
         inner = [level for level in levels if level.variable in self.strides]
         one_loop = inner == [*levels[:1]] and sum(level.in_row for level in levels) == 1
         return one_loop and not self.writes and 0 < schedule.chunk < levels[0].extent
+
+
+def _is_linear(element: Element) -> bool:
+    return all(x.op in _LINEAR for x in subvalues([element]) if isinstance(x, Apply))
+
+
+def _constant(address: Value) -> int:
+    """Return the term of a linear address that has no variable."""
+    if isinstance(address, Apply) and address.op is Arithmetic.PLUS:
+        return sum(map(_constant, address.operands))
+    return address.value if isinstance(address, Number) else 0
 
 
 class Profile:
@@ -117,6 +127,18 @@ class Profile:
         found = [x for x in symbols if isinstance(x, Name) and x in self._extents]
         found += self._everything if any(isinstance(x, Scratch) for x in symbols) else ()
         return frozenset(found).union(*[self._depends.get(symbol, ()) for symbol in symbols])
+
+    def shared_reads(self, variable: Name, count: int) -> float:
+        """Return the part of their reads that so many neighbours along an axis have in common."""
+        loads = [x for x in self.accesses if not x.writes and variable in x.strides]
+        places = {
+            (x.buffer, *x.strides.items(), _constant(x.element.address) + n * x.strides[variable])
+            for x in loads
+            for n in range(count)
+            if _is_linear(x.element)
+        }
+        others = sum(not _is_linear(x.element) or not x.regular for x in loads)
+        return max(1 - (len(places) / count + others) / len(loads), 0) if loads else 0
 
     def _visit(self, body: Sequence[Statement], levels: tuple[Level, ...], regular: bool) -> None:
         for statement in body:

@@ -18,6 +18,7 @@ _POINTS_PER_THREAD = 4  # enough reads in flight to fill the memory bus
 _ENOUGH_THREADS = 512  # on a unit; fewer take twice as many points
 _UNROLLED_STATEMENTS = 150
 _REGISTER_TILES = ((1, 4), (2, 4), (4, 4))  # points of a thread, along the lanes and across
+_STENCIL_RUNS, _STENCIL_STATEMENTS, _WORTH_SHARING = (4, 8), 1200, 0.45
 _SHORT_SIDE = 16  # a thread may take all of such an axis
 _LANE_ARRAY_ELEMENTS = 4096  # of all a task's arrays together, so that they stay in the L1 cache
 _WIDEST_VECTOR = 2048
@@ -55,6 +56,7 @@ def _for_threads(profile: Profile, target: Target) -> Iterator[Schedule]:
         yield shared
         if axes and size // lanes >= (target.lanes if target.generic else 4):
             yield shared._replace(interleaved=True)
+    yield from _stencil_tiles(profile, target)
     if profile.in_place or profile.scatters or profile.length > _UNROLLED_STATEMENTS:
         return
     width = min(target.lanes, size)
@@ -65,6 +67,19 @@ def _for_threads(profile: Profile, target: Target) -> Iterator[Schedule]:
             yield Schedule((Side((along,), width, wide), Side((across,), size // width, high)))
         if across.extent <= _SHORT_SIDE and not target.generic:
             yield Schedule((Side((along,), size), Side((across,), 1, across.extent)))
+
+
+def _stencil_tiles(profile: Profile, target: Target) -> Iterator[Schedule]:
+    """Give a thread a run of points that read much the same, which a C compiler then loads once."""
+    if profile.loops or profile.in_place or profile.scatters or target.generic:
+        return
+    width = min(target.lanes, target.group_size)
+    for across, each in itertools.product(profile.axes[:-1], _STENCIL_RUNS):
+        sides = Side((profile.axes[-1],), width), Side((across,), target.group_size // width, each)
+        fits = profile.length * each <= _STENCIL_STATEMENTS
+        if fits and all(side.span <= side.extent for side in sides):
+            if profile.shared_reads(across.variable, each) >= _WORTH_SHARING:
+                yield Schedule(sides, overlaps=True)
 
 
 def _row_lanes(profile: Profile, target: Target) -> list[int]:

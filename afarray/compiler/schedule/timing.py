@@ -121,6 +121,8 @@ class _Threads(_Timing):
         nests = {site.levels for site in profile.work}
         self._iterations = {levels: self._count(levels) for levels in nests}
         self._exchanges, self._barriers = self._combining()
+        runs = [(x.axes[0].variable, x.each) for x in schedule.sides[1:] if schedule.overlaps]
+        self._shared = profile.shared_reads(*runs[0]) if runs else 0
 
     def _count(self, levels: tuple[Level, ...]) -> int:
         """Return how many iterations of some nested loops fall to one thread."""
@@ -143,7 +145,8 @@ class _Threads(_Timing):
         row = [([(x.variable, x.extent) for x in levels if x.in_row], schedule.row_lanes)]
         sides = [([(x.variable, x.extent) for x in y.axes], y.lanes) for y in schedule.sides]
         layout = sides + row if schedule.interleaved else row + sides
-        return self.issues(access.site) * self._lines(access, layout)
+        loaded = 1 if access.writes else 1 - self._shared
+        return self.issues(access.site) * self._lines(access, layout) * loaded
 
     def copy_price(self, access: Access) -> float:
         spans = list(access.tile(self.schedule).items())

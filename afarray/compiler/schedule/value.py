@@ -41,7 +41,7 @@ class Schedule(NamedTuple):
     keeps: bool = False  # a row's values stay in registers from one loop to the next
     staged: tuple[Element, ...] = ()  # the accesses that go through a tile of local memory
     chunk: int = 0  # iterations of a row that such a tile holds, if not all
-    overlaps: bool = False  # the last vector repeats some points, so that it is whole
+    overlaps: bool = False  # the last vector or tile repeats some points, so that it is whole
     serial: bool = False  # one thread runs all the groups, in order
 
     @property

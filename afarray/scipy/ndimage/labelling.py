@@ -2,12 +2,14 @@
 
 Its nodes are runs: the longest stretches of set elements along the last axis, numbered from 1 in
 order. A run's parent is never a later run, so a component's root is its first. How many runs and
-contacts there are is known only on the device, so loops go over just the blocks that hold some.
+contacts there are is known only on the device, so a processor goes over just the blocks that hold
+some. A GPU has a single block, since its steps take longer to start than to do.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from afarray.core.trace import is_traced
 from afarray.numpy.arguments import DTypeLike
 from afarray.ops import indexing
 from afarray.runtime.bind import apply
+from afarray.runtime.operands import as_operand
 from afarray.scipy.compiling import compiled
 from afarray.scipy.ndimage.arguments import real_input, result_dtype
 from afarray.scipy.stencils import view
@@ -26,6 +29,7 @@ from afarray.transforms.control import fori_loop, scan, while_loop
 
 _BLOCKS = 32
 _SMALLEST_BLOCK = 2**10
+_JUMPS = 7  # along a path, in one pass over a single block
 
 
 def generate_binary_structure(rank: int, connectivity: int) -> np.ndarray:
@@ -40,18 +44,29 @@ def _at(table: Array, places: Array) -> Array:
     return apply(indexing.gather, table, places)
 
 
-def _flattened(parents: Array, runs: Array, block: int) -> Array:
-    """Point each run at its root. Paths within a block halve, and earlier blocks are done."""
+def _each_block(
+    step: Callable[[Any, Array], Array], parents: Array, last: Any, block: int
+) -> Array:
+    """Call `step` with the start of each block up to the one that holds `last`."""
+    if block == len(parents):
+        return step(0, parents)
+    return fori_loop(0, last // block + 1, lambda number, x: step(number * block, x), parents)
 
-    def flatten_block(number: Array, parents: Array) -> Array:
+
+def _flattened(parents: Array, runs: Array, block: int) -> Array:
+    """Point each run at its root. Paths within a block shrink, and earlier blocks are done."""
+
+    def flatten_block(start: Any, parents: Array) -> Array:
         def jump(state: tuple[Array, Any]) -> tuple[Array, Any]:
-            above = _at(state[0], view(state[0], [number * block], (block,)))
-            moved = apply(indexing.update, state[0], above, number * block, steps=(1,))
+            above = view(state[0], [start], (block,))
+            for _ in range(_JUMPS if block == len(parents) else 1):
+                above = _at(state[0], above)
+            moved = apply(indexing.update, state[0], above, as_operand(start), steps=(1,))
             return moved, xp.any(_at(moved, above) != above)
 
         return while_loop(lambda state: state[1], jump, (parents, True))[0]
 
-    return fori_loop(0, runs // block + 1, flatten_block, parents)
+    return _each_block(flatten_block, parents, runs, block)
 
 
 def _united(parents: Array, here: Array, there: Array, runs: Array, block: int) -> Array:
@@ -65,13 +80,13 @@ def _united(parents: Array, here: Array, there: Array, runs: Array, block: int) 
     def hook_all(state: tuple[Array, Any]) -> tuple[Array, Any]:
         """Put each root under the first that it touches. Two rounds halve their number."""
 
-        def hook(number: Array, parents: Array) -> Array:
-            places = view(contacts, [number * block], (block,))
+        def hook(start: Any, parents: Array) -> Array:
+            places = view(contacts, [start], (block,))
             a, b = (_at(state[0], _at(side, places)) for side in (here, there))
             early, late = xp.minimum(a, b), xp.where((a != b) & (places > 0), xp.maximum(a, b), -1)
             return apply(indexing.scatter, parents, early, late, op="minimum", unique=False)
 
-        after = fori_loop(0, so_far[-1] // block + 1, hook, state[0])
+        after = _each_block(hook, state[0], so_far[-1], block)
         changed = xp.any(after != state[0])
         return _flattened(after, xp.where(changed, runs, -1), block), changed
 
@@ -94,7 +109,7 @@ def components(x: Array, *, structure: np.ndarray) -> tuple[Array, Array]:
     so_far = xp.cumsum(starts, dtype=dtype)
     numbers, runs = xp.where(is_set, so_far, 0), so_far[-1]
     most = size // 2 if in_line.any() else size  # of runs, and of contacts in one direction
-    block = max(most // _BLOCKS, _SMALLEST_BLOCK)
+    block = max(most // _BLOCKS, _SMALLEST_BLOCK) if x.device.capabilities.is_cpu else most + 1
     parents = own = xp.arange((most // block + 1) * block, dtype=dtype)
     if len(distances):
         reach = int(distances.max())

@@ -13,6 +13,7 @@ from afarray import lax
 from . import reference
 from .balls import Ball
 from .operations import REFUSALS
+from .relay import relayed
 
 
 class Verdict(NamedTuple):
@@ -68,7 +69,12 @@ def difference(actual, expected):
     )
 
 
-def compare(source, inputs, donate=False, in_turn=False):
+def results_of_threads(source, values, donate):
+    arrays = [xp.asarray(x) for x in values]
+    return [[np.asarray(x) for x in [*y, *arrays * (not donate)]] for y in relayed(source, arrays)]
+
+
+def compare(source, inputs, donate=False, in_turn=False, threads=False):
     """Judge the function `program` that a source defines, on the active backend."""
     values, program = [x.values() for x in inputs], define(source)
     try:
@@ -78,12 +84,15 @@ def compare(source, inputs, donate=False, in_turn=False):
         return Verdict(INVALID, repr(error))
     wanted = {f"result {n}": x for n, x in enumerate(expected)}
     wanted |= {} if donate else {f"input {n}": Ball(x) for n, x in enumerate(values)}
-    for mode in MODES:
+    for mode in ["threads"] if threads else MODES:
         try:
-            found = results_of(mode, program, values, donate, in_turn)
+            if threads:
+                runs = results_of_threads(source, values, donate)
+            else:
+                runs = [results_of(mode, program, values, donate, in_turn)]
         except Exception as error:
             return Verdict(type(error).__name__, f"{mode}\n{traceback.format_exc(-6)[:3000]}")
-        for (name, ball), actual in zip(wanted.items(), found, strict=True):
+        for (name, ball), actual in (x for y in runs for x in zip(wanted.items(), y, strict=True)):
             with np.errstate(all="ignore"):
                 if text := difference(actual, ball):
                     return Verdict(f"a wrong {name.split()[0]}", f"{mode}, {name} {text}")

@@ -28,7 +28,8 @@ class Judge:
     `limits` are those of `draw`.
     """
 
-    def __init__(self, backend, tool="", bug="", **limits):
+    def __init__(self, backend, tool="", bug="", threads=False, **limits):
+        self.threads = threads
         self.backend, self.tool, self.bug, self.limits = backend, tool, bug, limits
         self._process = None
 
@@ -82,7 +83,7 @@ class Judge:
         if not self._process:
             self._start()
         process = self._process
-        print(json.dumps(request), file=process.stdin, flush=True)
+        print(json.dumps(request | {"threads": self.threads}), file=process.stdin, flush=True)
         answered, _, _ = select.select([process.stdout], [], [], PATIENCE)
         reply = process.stdout.readline() if answered else ""
         # The checkers report in their logs, and Oclgrind exits with 0 whatever it found.
@@ -99,7 +100,7 @@ class Judge:
 
     def seeds(self, seeds):
         """Judge the programs of a few seeds, and yield each seed with its verdict."""
-        if self.backend == "cpu" and not self.bug:
+        if self.backend == "cpu" and not (self.bug or self.threads):
             self._ask({"ahead": list(seeds), "limits": self.limits})
         for seed in seeds:
             yield seed, self._ask({"seed": seed, "limits": self.limits})

@@ -60,10 +60,12 @@ def serve(tool, bug):
             compile_ahead(driver, [case_of(seed, **request["limits"]) for seed in request["ahead"]])
             verdict = Verdict()
         elif "seed" in request:
-            verdict = compare(*case_of(request["seed"], **request["limits"]))
+            verdict = compare(*case_of(request["seed"], **request["limits"]), request["threads"])
         else:
             source, inputs, *options = request["case"]
-            verdict = compare(source, [Input(tuple(x[0]), *x[1:]) for x in inputs], *options)
+            verdict = compare(
+                source, [Input(tuple(x[0]), *x[1:]) for x in inputs], *options, request["threads"]
+            )
         print(json.dumps(verdict), file=replies, flush=True)
 
 

@@ -21,8 +21,8 @@ def keep_halves(graph: Graph, model: CostModel) -> Graph:
     def narrow(x: Atom) -> Atom:
         """Return the 16-bit array that was widened into `x`, or else something like `x`."""
         moves = []
-        while (node := made.get(x)) and is_movement(node):
-            moves.append(node)
+        while (node := made.get(x)) and (is_movement(node) or _is_idle(node)):
+            moves += [node] * is_movement(node)
             x = node.inputs[0]
         x = node.inputs[0] if node and node.inputs and _is_cast(node, node.inputs[0]) else x
         for move in reversed(moves):
@@ -42,6 +42,10 @@ def keep_halves(graph: Graph, model: CostModel) -> Graph:
                     node = Node(half_matmul, product.inputs, {"dtype": dtype}, node.outputs)
         builder.nodes.append(node)
     return builder.finish(graph.inputs, graph.outputs)
+
+
+def _is_idle(node: Node) -> bool:
+    return node.primitive is elementwise.convert and node.inputs[0].type == node.output.type
 
 
 def _is_cast(node: Node, narrow: Atom) -> bool:
