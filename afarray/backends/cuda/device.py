@@ -45,7 +45,7 @@ from .stream import SLOT, Stream, pinned
 
 _NEARLY_FULL = 2**30  # cuSOLVER has failed to start with a quarter of this
 _FFT_PLANS = 32
-_FEWEST_REPLAYED = 3  # launches, and a library call takes as long to start
+_FEWEST_REPLAYED = 3  # launches, of which a library call is worth two
 _CONDITIONS_FROM, _HAS_WATCHDOG = 12040, 17  # a driver's version, and an attribute of a device
 _FIRST_PROCESS = os.getpid()
 _OUT_OF_MEMORY = re.compile("MemoryAllocation|OUT_OF_MEMORY|ALLOC_FAILED")
@@ -215,7 +215,7 @@ class CudaDevice(QueueDevice):
         """A whole call is not recorded with its loops, which are quicker in their own ways."""
         called: list[Any] = [step for step in program.steps if step not in kernels]
         loops = runs == 1 and any(x.node.primitive.name in ("repeat", "while") for x in called)
-        enough = len(program.steps) * runs >= _FEWEST_REPLAYED or called
+        enough = (len(program.steps) + len(called)) * runs >= _FEWEST_REPLAYED
         if enough and self.pool.idle_limit and not loops:
             if all(self._is_recordable(step, kernels) for step in program.steps):
                 return replaying(self, function)
