@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import Any
 
 from afarray.core import out_of_memory
@@ -66,10 +65,11 @@ class Pool:
         home = self._free.setdefault(size, [])
 
         def allocate() -> Block:
-            with suppress(IndexError):
-                if self.idle_limit:
-                    return Block(home.pop(), home)
-            return Block(self.grow(size), home)
+            try:
+                memory = home.pop() if self.idle_limit else None
+            except IndexError:
+                memory = None
+            return Block(self.grow(size) if memory is None else memory, home)
 
         return allocate
 
