@@ -7,6 +7,7 @@ from afarray.core.graph import Node
 from afarray.core.primitive import primitive
 from afarray.core.types import ArrayType, Shape, array_type
 from afarray.ops import control, elementwise, fft, indexing, linalg, movement, reductions
+from afarray.ops.attention import attention, attention_gradient
 
 
 @primitive
@@ -71,12 +72,8 @@ def beats_minimum(x: ArrayType, best: ArrayType) -> ArrayType:
 BEATS = {elementwise.maximum: beats_maximum, elementwise.minimum: beats_minimum}
 REDUCTIONS = {reductions.reduce, reductions.argreduce}
 PRODUCTS = {linalg.matmul, half_matmul}
-RECORDED_CALLS = {
-    *PRODUCTS,
-    fft.fft,
-    fft.rfft,
-    fft.irfft,
-}  # the other libraries wait for the device
+# The other library calls wait for the device.
+RECORDED_CALLS = {*PRODUCTS, fft.fft, fft.rfft, fft.irfft, attention, attention_gradient}
 _MOVEMENT = {
     rotate,
     movement.broadcast,

@@ -10,7 +10,9 @@ import afarray.numpy as xp
 from afarray import lax
 from afarray.core.array import Array, ArrayLike
 from afarray.lax.arguments import kind_of, summing_dtype
-from afarray.numpy.arguments import as_integers
+from afarray.numpy.arguments import as_integers, offers
+from afarray.ops.attention import FEATURES, attention
+from afarray.runtime.bind import bind
 from afarray.runtime.operands import as_operand
 from afarray.transforms.custom import checkpoint
 from afarray.transforms.jit import jit
@@ -26,11 +28,11 @@ class _Operands(NamedTuple):
     query: Array
     key: Array  # this and the values have no axis of query heads, and keys in the place of queries
     value: Array
-    scale: Any
-    bias: Array | None
-    mask: Array | None
-    query_lengths: Array | None
-    key_lengths: Array | None
+    scale: Any = None
+    bias: Array | None = None
+    mask: Array | None = None
+    query_lengths: Array | None = None
+    key_lengths: Array | None = None
 
 
 def dot_product_attention(
@@ -65,7 +67,25 @@ def dot_product_attention(
         x if x is None else as_operand(x) for x in (query_seq_lengths, key_value_seq_lengths)
     )
     operands = _Operands(query, key, value, scale, bias, mask, *lengths)
+    is_plain = all(x is None for x in operands[4:]) and not (reach or return_residual)
+    if is_plain and offers("attention") and isinstance(scale, int | float | None):
+        return _in_one_step(query, key, value, scale, bool(is_causal))
     return _attention(operands, bool(is_causal), reach, bool(return_residual))
+
+
+@jit(static_argnums=(3, 4))
+def _in_one_step(query: Any, key: Any, value: Any, scale: float | None, is_causal: bool) -> Array:
+    """Use the device's own attention, if it takes these arrays."""
+
+    def composed(query: Array, key: Array, value: Array) -> Array:
+        return _attention(_Operands(query, key, value, scale), is_causal, (), False)
+
+    factor = _arranged(_Operands(query, key, value, scale)).scale
+    if query.dtype.itemsize != 2 or query.shape[-1] not in FEATURES or not query.size * key.size:
+        return composed(query, key, value)
+    arrays = [lax.broadcast_to_rank(x, 4) for x in (query, key, value)]
+    params = {"scale": float(factor), "is_causal": is_causal, "composed": composed}
+    return bind(attention, arrays, params)[0].reshape(query.shape)
 
 
 def _arranged(given: _Operands) -> _Operands:

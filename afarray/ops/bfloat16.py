@@ -7,12 +7,13 @@ from typing import Any
 
 from afarray.core.dtypes import FLOAT32, INT16, INT32, UINT16, is_bfloat16
 from afarray.core.graph import Atom, Graph, GraphBuilder, Literal, Node, Variable, walk
-from afarray.ops import control, elementwise, indexing, movement
+from afarray.ops import attention, control, elementwise, indexing, movement
 
 _MOVES = {
     *(movement.broadcast, movement.reshape, movement.transpose, movement.concat),
     *(indexing.slice_, indexing.update, indexing.gather),
     *(elementwise.select, elementwise.bitcast, control.barrier, *control.LOOPS_AND_BRANCHES),
+    *(attention.attention, attention.attention_gradient),  # which take the bits
 }
 
 

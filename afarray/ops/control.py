@@ -47,9 +47,13 @@ def custom(
 
 @primitive
 def custom_linear(
-    *operands: ArrayType, backward: Callable[..., Any], residuals: int, results: tuple[Any, ...]
+    *operands: ArrayType,
+    backward: Callable[..., Any],
+    residuals: int,
+    results: tuple[Any, ...],
+    graph: Graph | None = None,
 ) -> list[ArrayType]:
-    """A linear map of the operands after the `residuals`, known only by its transpose."""
+    """A linear map of the operands after `residuals`, known by its transpose, and any `graph`."""
     return list(results)
 
 

@@ -1,6 +1,8 @@
 """`dot_product_attention` against JAX, whole and in blocks, and the memory that it takes."""
 
 import re
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from against_jax import check_transformations, with_gradients
 from support import assert_same, sample
 
 import afarray as af
+import afarray.numpy as xp
 from afarray import nn
 from afarray.nn import attention
 
@@ -29,6 +32,21 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(attention, "_BLOCK_SCORES", 1)
     fresh = af.jit(attention._attention.__wrapped__, static_argnums=(1, 2, 3))
     monkeypatch.setattr(attention, "_attention", fresh)
+
+
+@pytest.fixture
+def one_step(need):
+    with af.use_backend(need("cuda")) as device:
+        if "attention" not in device._driver.extensions:
+            pytest.skip("cuda: this GPU is older than compute capability 8")
+        yield
+
+
+def assert_close_in_halves(program, *halves):
+    """Compare with float32, which is always composed of products."""
+    wide, epsilon = program(*(x.astype("f4") for x in halves)), xp.finfo(halves[0].dtype).eps
+    for actual, expected in zip(program(*halves), wide, strict=True):
+        assert abs(actual.astype("f4") - expected).max() <= 4 * float(epsilon) * abs(expected).max()
 
 
 @pytest.mark.parametrize("in_blocks", [False, True])
@@ -92,3 +110,43 @@ X = np.ones((2, 3, 4, 5), "f4")
 def test_bad_arguments(arrays, options, cause):
     with pytest.raises(ValueError, match=cause):
         nn.dot_product_attention(*arrays, **options)
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "queries", "keys", "heads", "features"),
+    [(xp.bfloat16, 200, 200, 2, 64), (xp.float16, 70, 131, 1, 16), (xp.float16, 131, 33, 4, 96)],
+)
+def test_halves_in_one_step(one_step, dtype, queries, keys, heads, features, is_causal):
+    def program(*xs):
+        attend = partial(nn.dot_product_attention, is_causal=is_causal)
+        result, pull_back = af.vjp(attend, *xs[:3])
+        return result, *pull_back(xs[3])
+
+    shapes = [(2, queries, 4, features), *[(2, keys, heads, features)] * 2]
+    xs = [xp.asarray(sample(x, seed=n), dtype) for n, x in enumerate([*shapes, shapes[0]])]
+    assert sum("attention" in call for call in af.explain(program, *xs).library_calls) == 2
+    assert_close_in_halves(af.jit(program), *xs)
+
+
+def test_one_step_under_every_transformation(one_step):
+    def program(q, k, v):
+        attend = lambda q: nn.dot_product_attention(q, k, v, scale=-0.3, is_causal=True)
+        slope = af.grad(lambda q: (attend(q) ** 2).astype("f4").sum())
+        curve = af.grad(lambda q: (slope(q) * v).astype("f4").sum())
+        both = xp.stack([q, v])
+        linear = af.vmap(lambda q: af.linearize(attend, q)[1](k))(both)
+        return linear, af.vmap(slope)(both), af.jvp(slope, (q,), (k,))[1], curve(q)
+
+    assert_close_in_halves(af.jit(program), *xp.asarray(sample((3, 20, 2, 16)) / 2, xp.float16))
+
+
+@pytest.mark.parametrize(("dtype", "features"), [("f2", 16), ("u2", 128)])
+def test_the_kernels_of_one_step_build(need, dtype, features):
+    driver, view = need("nvrtc")._driver, SimpleNamespace(type=np.empty((1, 9, 1, features), dtype))
+    from afarray.backends.cuda.attention import kernel
+
+    node = SimpleNamespace(params={"is_causal": True, "scale": 1})
+    for number in range(3):
+        rendered = kernel(SimpleNamespace(operands=[view] * 2, node=node), number)
+        assert b"af_kernel" in driver.nvrtc.compile_source(rendered.source, 80)

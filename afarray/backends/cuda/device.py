@@ -107,6 +107,7 @@ class CudaDevice(QueueDevice):
         )
         super().__init__(facts["name"].decode(), target, nvrtc.DIALECT, facts["totalGlobalMem"])
         self.number = number
+        self.extensions |= {"attention"} if self.architecture >= 80 else set()
         self._plan_call = plan_call
         self.loans = Loans(number)
         self.fft_plans: BoundedCache[Any] = BoundedCache(_FFT_PLANS)

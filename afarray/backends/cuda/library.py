@@ -22,6 +22,7 @@ from afarray.backend_api import (
     sort_key_arguments,
 )
 
+from .attention import attention
 from .blas import matmul
 from .device import CudaDevice
 from .fft import fft
@@ -46,6 +47,8 @@ def plan_call(device: CudaDevice, call: LibraryCall) -> Executable:
         return lambda *buffers: [allocate() for allocate in allocators]
     if name in ("matmul", "half_matmul"):
         return matmul(device, call)
+    if name in ("attention", "attention_gradient"):
+        return attention(device, call)
     if name in ("fft", "rfft", "irfft"):
         return fft(device, call)
     if name in _SORTS and not (name in _RULES and math.prod(shape) == shape[-1] > _LONG_ROW):

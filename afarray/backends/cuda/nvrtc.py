@@ -36,7 +36,9 @@ TARGET = Target(  # a device replaces the units and the cache with its own
     exchanges=True,
 )
 DIALECT = load_dialect(
-    *map(Path(__file__).with_name, ("dialect.h", "kernels.cu")), single_math="{}f", double_math="{}"
+    *map(Path(__file__).with_name, ("dialect.h", "kernels.cu", "attention.cu")),
+    single_math="{}f",
+    double_math="{}",
 )
 _OLDEST_IN_CUDA_12 = 50
 

@@ -1,6 +1,7 @@
 """What each primitive means under each transformation. Importing a module fills its table."""
 
 from afarray.transforms.rules import (
+    attention,
     batching,
     batching_control,
     callbacks,
@@ -14,6 +15,7 @@ from afarray.transforms.rules import (
 )
 
 __all__ = [
+    "attention",
     "batching",
     "batching_control",
     "callbacks",

@@ -241,6 +241,7 @@ def _custom_linear(
     backward: Any,
     residuals: int,
     results: Any,
+    graph: Graph | None = None,
 ) -> Any:
     def batched_backward(kept: Operands, cotangents: Operands) -> list[Array]:
         flags = [*batched[:residuals], *[True] * len(cotangents)]
@@ -252,4 +253,10 @@ def _custom_linear(
 
     types = tuple(t.with_shape((trace.size, *t.shape)) for t in results)
     params = {"backward": batched_backward, "residuals": residuals, "results": types}
+    if graph:
+
+        def forward(*xs: Array) -> Any:
+            return trace.stacked(*trace.run(lambda *ys: evaluate(graph, ys), xs, batched))
+
+        params["graph"] = trace_over(forward, [x._type for x in operands], "vmap").graph
     return bind(control.custom_linear, operands, params), [True] * len(types)

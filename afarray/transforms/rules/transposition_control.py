@@ -51,7 +51,13 @@ def _call(cotangents: Tangents, operands: Operands, *, graph: Graph, **_: Any) -
 
 @TRANSPOSE_RULES.define(control.custom_linear)
 def _custom_linear(
-    cotangents: Tangents, operands: Operands, *, backward: Any, residuals: int, results: Any
+    cotangents: Tangents,
+    operands: Operands,
+    *,
+    backward: Any,
+    residuals: int,
+    results: Any,
+    **_: Any,
 ) -> Any:
     whole = [or_zeros(*pair) for pair in zip(cotangents, results, strict=True)]
     return [*[None] * residuals, *backward(list(map(known, operands[:residuals])), whole)]
