@@ -13,6 +13,7 @@ from benchmarks.workloads import Workload
 Results = dict[str, dict[str, Timing]]  # by case, then by runner
 # The families whose speed is that of generated kernels, with no library call and no loop.
 _KERNEL_FAMILIES = ("sweep/", "move/", "running/")
+_IN_BFLOAT16 = ("model/attention", "model/language")
 _OUTLIER = "loop/time warp"  # so far ahead of JAX on a GPU that it would hide the other loops
 
 
@@ -40,6 +41,8 @@ def compare(title: str, cases: Cases, everyone: list[Runner]) -> Generator[str, 
 
 
 def _takes(runner: Runner, name: str, case: Workload) -> bool:
+    if runner.models is not None:
+        return name.startswith("model/")
     if name.startswith(LOOP_FAMILIES):
         return hasattr(runner.library, "lax")
     return not runner.loops_only and (case.plain or not runner.plain_only)
@@ -53,7 +56,9 @@ def _time_case(
         if not _takes(runner, name, case) or not (runner.device or timings):
             continue  # a peer's time is of no use without one of afarray's
         try:
-            timings[runner.name] = measure(runner, *case.build(runner.library, runner.kind))
+            function, inputs = case.build(runner.library, runner.kind)
+            function = runner.models(name) if runner.models else function
+            timings[runner.name] = measure(runner, function, inputs)
         except Exception as error:  # one fault must not cost the rest of a long run
             verdict = "FAILED" if runner.device else "A peer sat out"
             if runner.device or not isinstance(error, AttributeError | NotImplementedError):
@@ -61,7 +66,7 @@ def _time_case(
         clear(runner)
     for other in list(timings)[1:]:
         first = next(iter(timings))
-        if differ(timings[first].samples, timings[other].samples, name == "model/language"):
+        if differ(timings[first].samples, timings[other].samples, name in _IN_BFLOAT16):
             notes.append(f"FAILED: {name} gives different results on {first} and on {other}")
     return timings
 

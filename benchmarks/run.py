@@ -32,7 +32,7 @@ from benchmarks import (
     whole_scripts,
 )
 from benchmarks.cases import CASES, SETS, Cases, matching
-from benchmarks.runners import Runner, backends, peers
+from benchmarks.runners import Runner, backends, model_peers, peers
 
 TITLES = {
     "workloads": "Workloads",
@@ -97,7 +97,8 @@ def beside_peers(ours: list[Runner], options: argparse.Namespace) -> Iterator[st
         if section == "workloads":
             yield from workloads(cases, ours, options)
         else:
-            yield from comparison.compare(TITLES[section], cases, everyone())
+            others = model_peers(ours[0].kind, options.without)
+            yield from comparison.compare(TITLES[section], cases, everyone() + others)
     if "small" in options.sections:
         yield from overheads.report([x for x in everyone() if not x.loops_only])
     if "threads" in options.sections:

@@ -6,6 +6,7 @@ import importlib.util
 import os
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -32,6 +33,7 @@ class Runner(NamedTuple):
     release: Callable[[], Any] = lambda: None  # gives pooled memory back
     plain_only: bool = False  # it has no transformations, and takes only the plain cases
     loops_only: bool = False
+    models: Callable[[str], Any] | None = None  # its own form of each, and then it takes no others
     device: af.Device | None = None  # a peer has none
     warm_up: int = 0  # further calls before the timed ones
 
@@ -105,6 +107,19 @@ def _jax(kind: str) -> Runner | None:
     return Runner(
         "JAX", kind, jax, jax.jit, lambda x: jax.device_put(x, device), jax.block_until_ready
     )
+
+
+def model_peers(kind: str, without: Collection[str]) -> list[Runner]:
+    """List PyTorch, as it is and compiled, for the `model/` family on a GPU."""
+    if kind != "gpu" or not importlib.util.find_spec("torch") or not (base := _torch(kind)):
+        return []
+    from benchmarks.torch_models import gradient
+
+    return [
+        base._replace(name=name, compile=unchanged, models=partial(gradient, compile=how))
+        for name, how in (("PyTorch", unchanged), (base.name, base.compile))
+        if name not in without
+    ]
 
 
 def _torch(kind: str) -> Runner | None:

@@ -40,6 +40,17 @@ FUNCTION T af_hypot(T a, T b) {
     return y <= x * EPSILON ? x : x <= y * EPSILON ? y : hypot(x, y);
 }
 
+//: to_bfloat16 f32
+FUNCTION u16 af_to_bfloat16(f32 x) {
+    u32 bits = af_to_bits(x);
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16x2.f32 %0, %1, 0f00000000;" : "=r"(bits) : "f"(x));
+#else
+    bits = x != x ? bits | 0x400000u : bits + 0x7fffu + (bits >> 16 & 1);
+#endif
+    return (u16)(bits >> 16);
+}
+
 //: exchange b i u f f16
 /* The value of the thread of this warp whose number differs in the bit `gap`. */
 FUNCTION T af_exchange(T x, int gap) { return (T)__shfl_xor_sync(0xffffffffu, +x, gap); }

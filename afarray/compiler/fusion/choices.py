@@ -16,6 +16,7 @@ from afarray.compiler.graphs.estimates import Estimates
 from afarray.compiler.primitives import REDUCTIONS, is_movement, reduced_axis, reduced_extent
 from afarray.compiler.stages.expressions import Expr, Loop, Op, depth, iterations, postorder
 from afarray.core.graph import Node, Variable
+from afarray.ops.elementwise import from_bfloat16
 
 # The distinct elements of one variable that each kernel reads.
 Demands: TypeAlias = dict[Draft, dict[Expr, None]]
@@ -33,7 +34,7 @@ class Choices:
         elements = [element for wanted in demands.values() for element in wanted]
         if any(element.terms > limits.MAX_INDEX_TERMS for element in elements):
             return "its index arithmetic has grown too long"
-        if is_movement(node):
+        if is_movement(node) or node.primitive is from_bfloat16:  # whose operand is half the size
             return None
         if node.primitive in REDUCTIONS and not self.unrolls(node, demands):
             return self._reduction_refusal(node, demands)
