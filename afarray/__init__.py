@@ -31,6 +31,7 @@ from afarray.dispatch.registry import (
 )
 from afarray.jax_mode.importing import as_jax
 from afarray.numpy import dot
+from afarray.numpy.functional.kernels import kernel
 from afarray.numpy.indexing import item_assignment
 from afarray.runtime.deferred import fusion
 from afarray.runtime.memory import device_gc, memory_info
@@ -42,7 +43,6 @@ from afarray.runtime.transfer import (
     sync,
 )
 from afarray.tools.compare import compare_backends
-from afarray.tools.kernels import kernel
 from afarray.tools.report import info
 from afarray.tools.scripting import constant, randn, randu, set_seed
 from afarray.transforms.callbacks import pure_callback

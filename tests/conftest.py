@@ -166,3 +166,4 @@ def numpy_only(monkeypatch):
     """Run even `jit` on NumPy, for wide sweeps of what lies above the compiler."""
     driver = af.devices("cpu")[0]._driver
     monkeypatch.setattr(driver, "compile", driver.prepare)
+    monkeypatch.setattr(driver, "extensions", driver.extensions - {"user_kernel"})

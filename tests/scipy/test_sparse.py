@@ -220,3 +220,22 @@ def test_a_loop_of_products_neither_scatters_nor_lays_out_again():
     dumps = af.explain(steps, a, xp.ones(len(UNEVEN))).dumps
     inside = str(dumps).split("# ")[1].partition("repeat")[2]
     assert "gather" in inside and "scatter" not in inside
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_large_product_under_every_transformation(real_backend, dtype):
+    theirs = scipy.sparse.random(700, 300, 0.2, "csr", dtype, rng=0)
+    x, y = sample(300, dtype), sample(700, dtype)
+
+    def product(data, x):
+        return sparse.csr_array((data, theirs.indices, theirs.indptr), shape=theirs.shape) @ x
+
+    def program(data, x, y):
+        (transposed,) = af.linear_transpose(lambda x: product(data, x), x)(y)
+        stacked = af.vmap(product, (None, 0))(data, xp.stack([x, 2 * x]))
+        return stacked, transposed, *af.vjp(product, data, x)[1](y)
+
+    rows = theirs.tocoo().row
+    expected = np.stack([theirs @ x, theirs @ (2 * x)]), y @ theirs, y[rows] * x[theirs.indices]
+    for pair in zip(af.jit(program)(theirs.data, x, y), [*expected, y @ theirs], strict=True):
+        assert_same(*pair, ulps=16, scale=10)

@@ -111,7 +111,7 @@ class CpuDevice(KernelDevice):
             if (working := next(filter(Runner.can_build, self._runners), runner)) is not runner:
                 self._use(working)
                 return self.compile(graph)
-            self._is_broken = is_broken
+            self._is_broken, self.fuses = is_broken, not is_broken
         if not self._has_warned:
             self._has_warned = True
             message = "afarray {}, so jit on the CPU runs NumPy op by op. {}".format(*reason)

@@ -7,12 +7,17 @@ product as a function of the dense operand. That has one or two axes.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import afarray.numpy as xp
 from afarray import lax
 from afarray.core.array import Array, ArrayLike
+from afarray.numpy.arguments import offers
+from afarray.numpy.functional.kernels import kernel
 from afarray.runtime.eager import run_staged, staged
 from afarray.scipy.sparse.structure import add_up, pick
+from afarray.transforms.custom import custom_jvp
 
 Product = Callable[[Array], Array]
 
@@ -21,8 +26,19 @@ _BLOCK = 2**_SHIFT  # entries that one lane adds up in turn
 _COLUMNS = 8  # of a dense operand, for which running sums are kept at one time
 _PADDING, _SMALL = 2, 2**15  # rows are padded if that at most doubles them, or leaves them small
 
+_ROW_SUMS = kernel(
+    "T x[n], T data[count], I columns[count], I first, I stop",
+    "T y",
+    """
+    f64 sum = 0;
+    for (idx k = max(first, 0), end = min(stop, count); k < end; k++)
+        sum += data[k] * x[min((u64)columns[k], (u64)n - 1)];
+    y = sum;
+    """,
+)
 
-def _product(function: Callable[..., Array], static: tuple[int, ...], *layout: Array) -> Product:
+
+def _product(function: Callable[..., Array], static: tuple[Any, ...], *layout: Array) -> Product:
     return lambda x: run_staged((function, *static), (x, *layout))
 
 
@@ -44,7 +60,36 @@ def _scattered(count: int, x: Array, data: Array, rows: Array, columns: Array) -
 
 
 def by_rows(data: Array, columns: Array, starts: Array, longest: int | None) -> Product:
-    """Sum each row's terms in a fixed order, with work that does not depend on how they lie."""
+    """Sum each row's terms in a fixed order."""
+    compiles = data.device._driver.fuses and offers("user_kernel")
+    is_large = len(data) >= _SMALL and data.dtype in (xp.float32, xp.float64)
+    if compiles and is_large and data.device.capabilities.host_memory:
+        return _product(_on_cores, (longest,), data, columns, starts)
+    return _by_lanes(data, columns, starts, longest)
+
+
+def _on_cores(longest: int | None, x: Array, data: Array, columns: Array, starts: Array) -> Array:
+    """A processor is quickest with a plain loop over each row, which no primitive expresses."""
+    if x.ndim == 1 and xp.result_type(x, data) in (xp.float32, xp.float64):
+        return _row_loops(longest, x, data, columns, starts)
+    return _by_lanes(data, columns, starts, longest)(x)
+
+
+@partial(custom_jvp, nondiff_argnums=(0,))
+def _row_loops(longest: int | None, x: Array, data: Array, columns: Array, starts: Array) -> Array:
+    return _ROW_SUMS(x, data, columns, starts[:-1], starts[1:])
+
+
+@_row_loops.defjvp
+def _row_loops_jvp(longest: int | None, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    x, data, columns, starts = primals
+    pairs = (data, tangents[0]), (tangents[1], x)
+    first, second = (_by_lanes(a, columns, starts, longest)(b) for a, b in pairs)
+    return _row_loops(longest, *primals), first + second
+
+
+def _by_lanes(data: Array, columns: Array, starts: Array, longest: int | None) -> Product:
+    """The work does not depend on how the entries lie."""
     rows = len(starts) - 1
     if longest is not None and longest * rows <= max(_PADDING * len(data), _SMALL):
         return _product(_padded_sums, (), *_padded(data, columns, starts, longest))
