@@ -30,6 +30,7 @@ SHORT_AXIS = 4  # an axis this short is always written out
 SMALL_ROW = 8192  # a row this short may be a single group's work even when rows are few
 SMALL_PRODUCT = 2**14  # multiplications below which a matrix product is fused, not called
 SMALL_PRODUCT_RESULT = 256  # a long product with so few results is a split reduction
+TILE_ROWS = 6  # of four vectors each, that a CPU sums in its registers
 TINY_BRANCHES = 512  # work of all branches together, up to which a loop runs them all
 SMALL_SIDE = 32  # of the largest matrix that is factorised by generated kernels
 MANY_MATRICES = 64  # in a stack whose factorisation is worth compiling, even outside a loop
@@ -39,6 +40,7 @@ SPARE_BYTES = 2**25  # that work moved out of a loop may take, however little th
 SUM_BLOCK = 256
 SERIAL_SCAN = 4096
 
+_TILED_BYTES = 2**18  # of a product's right factor, which each tile reads from the cache
 _ROTATED_SIDE = 6  # up to which a CPU's vectors make up for the work of Jacobi's method
 _LAUNCH_WORK = 2**23  # of a thread that has its lanes to itself: some tens of milliseconds
 _STRIP = 256  # iterations that repay moving a loop's state through memory
@@ -127,6 +129,15 @@ class CostModel:
             or (work <= SMALL_PRODUCT and not self.target.generic)
             or (self.repeated and count * rows * inner * width * size <= 4 * self.prices.call_work)
         )
+
+    def tiles_product(self, rows: int, inner: int, columns: int, size: int) -> bool:
+        """Tell a middling product, in which a CPU's tiles of registers beat BLAS.
+
+        A loop would run its rows as problems of their own, which share no tile.
+        """
+        fills_tiles = columns * size >= 2 * self.target.lanes * 4 and rows >= 4 * TILE_ROWS
+        suits = not (self.target.is_gpu or self.target.generic or self.repeated)
+        return suits and fills_tiles and inner * columns * size <= _TILED_BYTES
 
     def generates_factorisation(
         self, count: int, side: int, columns: int, written_out: bool

@@ -40,6 +40,12 @@ def rotate(x: ArrayType, *, axis: int, first: int) -> ArrayType:
 
 
 @primitive
+def reread(x: ArrayType) -> ArrayType:
+    """A factor of a tiled product, which is read so often that it must lie in memory as it is."""
+    return x
+
+
+@primitive
 def half_matmul(a: ArrayType, b: ArrayType, *, dtype: DType) -> ArrayType:
     """A `matmul` of float16, or of bfloat16's bits, with float32 sums that are given as `dtype`."""
     return array_type(linalg.matmul.type_rule(a, b).shape, dtype)
@@ -75,6 +81,7 @@ PRODUCTS = {linalg.matmul, half_matmul}
 # The other library calls wait for the device.
 RECORDED_CALLS = {*PRODUCTS, fft.fft, fft.rfft, fft.irfft, attention, attention_gradient}
 _MOVEMENT = {
+    reread,
     rotate,
     movement.broadcast,
     movement.reshape,

@@ -5,6 +5,7 @@ from support import assert_same, check, sample
 
 import afarray as af
 import afarray.numpy as xp
+from afarray.compiler import cost
 
 SHAPES = [
     ((70, 33), (33, 130)),
@@ -58,7 +59,25 @@ def test_tensor_cores_get_halves_as_they_are(need, dtype):
     assert [call.partition("(")[0] for call in report.library_calls] == ["half_matmul"] * 2
 
 
-def test_views_reach_the_library_without_a_copy(backend):
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+def test_a_cpu_fuses_what_follows_a_middling_product(dtype):
+    def layer(xp, x, w):
+        return xp.maximum(x @ w + 1, 0)
+
+    def program(xp, x, w):
+        h = layer(xp, x, w)
+        return h @ w.T + x * 2, (x.T @ h).sum(1), x.T @ h - x.T @ (h + 1)
+
+    x, w = ((sample(shape, "int32") % 3).astype(dtype) for shape in ((61, 300), (300, 70)))
+    report = af.explain(lambda *arrays: layer(xp, *arrays), x, w)
+    assert [kernel.summary[-6:] for kernel in report.kernels] == [") of 6"]
+    assert not report.library_calls
+    check(program, x, w, mode=af.jit, ulps=4)
+
+
+def test_views_reach_the_library_without_a_copy(backend, monkeypatch):
+    monkeypatch.setattr(cost, "_TILED_BYTES", 0)
+
     def program(_, a, b):
         return [a.T @ b, a @ b.T, a.T @ b.T, a[5:30, 2:] @ b[1:-1]]
 

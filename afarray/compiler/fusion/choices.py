@@ -62,12 +62,16 @@ class Choices:
         row = iterations(draft.innermost) // iterations(scope)
         return iterations(scope) >= self.model.enough_rows or row <= limits.SMALL_ROW
 
+    def is_tiled(self, reduction: Node) -> bool:
+        """Tell a product whose sums fill the registers, and leave no room for another's."""
+        return self.estimates[reduction.inputs[0]].tiled
+
     def unrolls(self, node: Node, demands: Demands) -> bool:
         """Tell whether a reduction is written out term by term, which hides it from scheduling."""
         x, extent = node.inputs[0].type, reduced_extent(node)
         copies = sum(map(len, demands.values()))
         too_long = extent > self.model.longest_unrolled or extent * copies > limits.UNROLLED_COPIES
-        if too_long or self.target.generic:
+        if too_long or self.target.generic or self.is_tiled(node):
             return False
         # Lanes with a row each would read a large operand with a stride.
         strided = extent > limits.SHORT_AXIS and reduced_axis(node) == x.ndim - 1
@@ -157,6 +161,9 @@ class Choices:
                 return "it feeds a scatter, a running sum or a loop"
             if draft.reductions >= limits.MAX_KERNEL_REDUCTIONS:
                 return "the kernel has reductions enough"
+            is_alone = not draft.reductions and [x.scope for x in elements] == [draft.innermost]
+            if self.is_tiled(node) and not is_alone:
+                return "a tiled product needs a kernel's loops to itself"
             if len({element.scope for element in elements}) > 1:
                 return "it is read at several depths of one loop nest"
             for element in elements:

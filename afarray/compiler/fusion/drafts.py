@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from afarray.compiler.cost import CostModel
+from afarray.compiler.cost import MAX_KERNEL_REDUCTIONS, CostModel
 from afarray.compiler.fusion.choices import Choices, Demands
 from afarray.compiler.fusion.draft import Draft
 from afarray.compiler.fusion.lower import Lowering
@@ -46,10 +46,15 @@ class Drafts:
     def need(self, atom: Atom, level: int) -> None:
         self.needed_at[atom] = max(self.needed_at.get(atom, level), level)
 
+    def unshaped(self, atom: Atom) -> Atom:
+        """Buffers are dense, so a reshape is its operand's buffer."""
+        while (node := self.producers.get(atom)) and node.primitive is movement.reshape:
+            atom = node.inputs[0]
+        return atom
+
     def in_memory(self, atom: Atom, level: int) -> Buffer:
         """Have a value stored before the steps of `level` run."""
-        while (node := self.producers.get(atom)) and node.primitive is movement.reshape:
-            atom = node.inputs[0]  # buffers are dense, so a reshape is its operand's buffer
+        atom = self.unshaped(atom)
         if isinstance(atom, Literal) or self.buffer(atom).on_host:
             buffer = Buffer(atom.type)
             self.write(atom, buffer, level + 1, ())
@@ -73,7 +78,7 @@ class Drafts:
         )
         for draft, elements in demands.items():
             if looped:
-                draft.reductions += 1
+                draft.reductions += MAX_KERNEL_REDUCTIONS if self.choices.is_tiled(node) else 1
                 if draft.split is None:
                     draft.split = depth(next(iter(elements)).scope)
             draft.arguments.discard(node.output)
@@ -169,7 +174,10 @@ class Drafts:
         variable = node.output
         reduces = node.primitive in REDUCTIONS or node.primitive is partial_reduce
         for loops, indices in self._nests(variable):
-            draft = self.shared(level, loops, len(node.inputs) + 1, reduces)
+            if reduces and self.choices.is_tiled(node):
+                draft = self.new(level, loops)
+            else:
+                draft = self.shared(level, loops, len(node.inputs) + 1, reduces)
             elements = [self.lowering.element(variable, index) for index in indices]
             self.define(node, {draft: dict.fromkeys(elements)})
             for element in elements:

@@ -11,6 +11,7 @@ from afarray.compiler.primitives import (
     is_movement,
     partial_reduce,
     reduced_axis,
+    reread,
     rotate,
 )
 from afarray.compiler.stages.expressions import Expr, Loop, Op, depth
@@ -76,7 +77,7 @@ class Lowering(Indices):
             axis = node.params["axis"]
             moved = self.modulo(self.linear([(index[axis], 1)], node.params["first"]), source[axis])
             return (*index[:axis], moved, *index[axis + 1 :])
-        if node.primitive is control.barrier:
+        if node.primitive in (control.barrier, reread):
             return index
         if node.primitive is movement.broadcast:
             aligned = zip(index[len(index) - len(source) :], source, strict=True)

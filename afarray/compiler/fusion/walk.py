@@ -19,6 +19,7 @@ from afarray.compiler.primitives import (
     partial_reduce,
     partial_scatter,
     reads_own_window,
+    reread,
 )
 from afarray.compiler.stages.program import Buffer, Nested, Program
 from afarray.core.graph import Atom, Graph, Node
@@ -49,7 +50,7 @@ class _Walk:
     def __init__(self, graph: Graph, model: CostModel, inputs: list[Buffer]) -> None:
         self._drafts = drafts = Drafts(graph, model, inputs)
         self._refusals: list[str] = []
-        self._must_load: set[Atom] = set()  # values that no kernel may compute again
+        self._must_load: dict[Atom, str] = {}  # values that no kernel may compute again, and why
         self._placed: dict[Node, tuple[int, Draft | None]] = {}
 
         outputs = [(drafts.in_memory(atom, -1), atom.type) for atom in graph.outputs]
@@ -81,22 +82,21 @@ class _Walk:
                 or (late and not harmless)
             ):
                 drafts.need(variable, level)
-                self._must_load.add(variable)
+                self._must_load[variable] = "its operand is about to be overwritten"
 
     def _needs_no_memory(self, concat: Node) -> bool:
         drafts = self._drafts
         demands, pieces = drafts.demands[concat.output], map(drafts.producers.get, concat.inputs)
         computes = any(x and is_fusable(x) and not is_movement(x) for x in pieces)
-        return concat.output not in drafts.needed_at and drafts.choices.joins_in_readers(
-            concat, demands, computes
-        )
+        is_needed = concat.output in drafts.needed_at or concat.output in self._must_load
+        return not is_needed and drafts.choices.joins_in_readers(concat, demands, computes)
 
     def _place_fusable(self, node: Node) -> None:
         drafts, variable = self._drafts, node.output
         demands, needed = drafts.demands[variable], variable in drafts.needed_at
-        reason = drafts.choices.refusal(node, demands)
-        if variable in self._must_load:
-            reason = "its operand is about to be overwritten"
+        reason = self._must_load.get(variable) or drafts.choices.refusal(node, demands)
+        if node.primitive is reread:
+            self._must_load[drafts.unshaped(node.inputs[0])] = "a tiled product reads it"
         if reason is None and (is_movement(node) or not needed):
             drafts.define(node, demands)
             demands.clear()

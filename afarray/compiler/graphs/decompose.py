@@ -13,7 +13,13 @@ from afarray.compiler.cost import CostModel
 from afarray.compiler.graphs.collisions import scatter_by_sorting
 from afarray.compiler.graphs.estimates import Estimates
 from afarray.compiler.graphs.simplify import Simplifier
-from afarray.compiler.primitives import partial_cumulate, partial_reduce, partial_scatter, rotate
+from afarray.compiler.primitives import (
+    partial_cumulate,
+    partial_reduce,
+    partial_scatter,
+    reread,
+    rotate,
+)
 from afarray.core.dtypes import FLOAT16, FLOAT32, INT32, INT64
 from afarray.core.graph import Atom, Graph, Literal, rewrite
 from afarray.core.primitive import Primitive
@@ -130,8 +136,11 @@ class _Decomposer(Simplifier):
         *batch, rows, inner = a.type.shape
         columns = b.type.shape[-1]
         sizes = math.prod(batch), rows, inner, columns, dtype.itemsize
-        if dtype.kind in "fc" and not self.model.generates_product(*sizes):
-            return None
+        if not self.model.generates_product(*sizes):
+            if dtype.kind in "fiu" and self.model.tiles_product(*sizes[1:]):
+                b = self.emit(reread, b)
+            elif dtype.kind in "fc":
+                return None
         shape = (*batch, rows, inner, columns)
         left = self.broadcast(self.reshape(a, (*batch, rows, inner, 1)), shape)
         right = self.broadcast(self.reshape(b, (*batch, 1, inner, columns)), shape)

@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 from afarray.compiler import cost as limits
 from afarray.compiler.cost import CostModel
-from afarray.compiler.primitives import REDUCTIONS, is_fusable, is_movement, partial_reduce, rotate
+from afarray.compiler.primitives import (
+    REDUCTIONS,
+    is_fusable,
+    is_movement,
+    partial_reduce,
+    reread,
+    rotate,
+)
 from afarray.core.graph import Atom, Literal, Node
 from afarray.ops import elementwise, indexing, movement
 
@@ -20,6 +27,7 @@ class Estimate(NamedTuple):
     spread: bool = False  # the elements along its last axis share costly work
     shares: bool = False  # they do so in each term of a reduction
     seams: frozenset[int] = frozenset()  # where along its last axis pieces behind it meet
+    tiled: bool = False  # it is among the terms of a tiled product
 
 
 _IN_MEMORY = Estimate(limits.LOAD_COST, flat=True)
@@ -42,6 +50,9 @@ class Estimates:
         seams = self._seams(node)
         if primitive is movement.concat:
             self._known[node.output] = _IN_MEMORY._replace(seams=seams)
+        if primitive is reread:
+            self._known[node.output] = _IN_MEMORY._replace(tiled=True)
+            return
         if not is_fusable(node) and primitive is not partial_reduce:
             return
         cost = sum(operand.cost for operand in operands)
@@ -65,8 +76,9 @@ class Estimates:
             flat = False
         elif not is_movement(node):
             cost += primitive.cost if isinstance(primitive, elementwise.Elementwise) else 1
+        tiled = primitive not in (*REDUCTIONS, partial_reduce) and any(x.tiled for x in operands)
         self._known[node.output] = Estimate(
-            min(cost, limits.MAX_COST), flat, reduced, spread, shares, seams
+            min(cost, limits.MAX_COST), flat, reduced, spread, shares, seams, tiled
         )
 
     def _seams(self, node: Node) -> frozenset[int]:

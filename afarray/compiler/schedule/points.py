@@ -38,7 +38,7 @@ def distribute(routine: Routine, schedule: Schedule, target: Target) -> Routine:
         blocks = Axis(block, Number(side.blocks, fixed=not target.generic), side.blocks)
         digits[routine.axes.index(side.axes[-1]) if side.axes else 0] = blocks
         first = block * side.span
-        if schedule.overlaps and (side.lanes > 1 or target.is_gpu) and side.extent % side.span:
+        if schedule.overlaps and side.extent % side.span:
             first = first.at_most(_size(side, target) - side.span)
         origins.append(origin)
         bindings.append(Let(origin, first))
@@ -75,7 +75,7 @@ def _vectors(
     for side, origin in zip(schedule.sides, origins, strict=True):
         lane, count = Name("l"), Number(side.span)
         is_vector = side.lanes > 1
-        cut = _is_ragged(side, target) and not (schedule.overlaps and is_vector)
+        cut = _is_ragged(side, target) and not schedule.overlaps
         stop = (_size(side, target) - origin).at_most(count) if cut else count
         inner = [*coordinates(origin + lane, side.axes), *body]
         kind = Kind.VECTOR if is_vector else Kind.SERIAL

@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 
-from afarray.compiler.cost import CostModel
+from afarray.compiler.cost import TILE_ROWS, CostModel
 from afarray.compiler.schedule.profile import Access, Level, Profile, Site
 from afarray.compiler.schedule.scans import SCAN_RUN
 from afarray.compiler.schedule.value import Schedule
@@ -32,6 +32,7 @@ _UNIT_REGISTERS, _BASE_REGISTERS = 2**16, 20
 _TASK, _VECTOR_LOOP, _FOLD_STEP, _SERIAL_STEP = 10, 14, 48, 6
 # What a vector's elements take to arrive: from a short stride, any other, a transposed square:
 _SHUFFLES, _GATHER, _TRANSPOSE = 4, 64, 24
+_REREAD = 2  # a vector from the second cache
 _FAR_ELEMENT = 3  # times as long, if each is in a cache line of its own
 _SPILL = 2.5  # an accumulator that is not in a register
 _CHAIN = 2  # for each operation of a recurrence, whose steps wait for one another in few lanes
@@ -215,6 +216,12 @@ class _Threads(_Timing):
 
 
 class _Vectors(_Timing):
+    @property
+    def _height(self) -> int:
+        """The rows of a tile whose sums stay in registers, and which so share their loads."""
+        heights = [x.each for x in self.schedule.sides[1:] if self.schedule.overlaps]
+        return heights[0] if heights and heights[0] <= TILE_ROWS else 1
+
     def waiting(self, operations: float, moves: float) -> float:
         return self.prices.meeting
 
@@ -252,10 +259,19 @@ class _Vectors(_Timing):
         lane = shared.variable if shared else sides[0].axes[0].variable if sides else None
         stride = abs(access.strides.get(lane, 0)) if lane else 0
         if stride in (0, 1) or access.element in self.tiles:
-            return self.issues(access.site) / 2 + self._bursts(access) * self.prices.wait
+            loads = self.issues(access.site) * self._load_price(access, stride)
+            return loads + self._bursts(access) * self.prices.wait
         far = stride * access.itemsize >= _SECTOR_BYTES and access.bytes > self.target.local_bytes
         price = _SHUFFLES if stride in (2, 3, 4) else _GATHER * (_FAR_ELEMENT if far else 1)
         return self.issues(access.site, by_element=True) / self.target.lanes * price
+
+    def _load_price(self, access: Access, stride: float) -> float:
+        """Vectors that every row of points reads again come from the second cache."""
+        sides, outer = self.schedule.sides, self.profile.axes[-2:]
+        is_reread = access.site.levels and any(x.variable not in access.strides for x in outer)
+        price = _REREAD if stride and is_reread and access.element not in self.tiles else 0.5
+        is_shared = self._height > 1 and sides[1].axes[0].variable not in access.strides
+        return price / self._height if is_shared else price
 
     def _bursts(self, access: Access) -> float:
         """Count a group's jumps in main memory, which the processor does not foresee."""
@@ -273,12 +289,12 @@ class _Vectors(_Timing):
 
     def overhead(self) -> float:
         schedule, total = self.schedule, float(_TASK)
-        height = math.prod(side.each for side in schedule.sides)
+        height = math.prod(side.each for side in schedule.sides) // self._height
         for levels in {site.levels for site in self.work}:
             runs = math.prod(level.extent for level in levels) * height
             if schedule.sides:
                 width = schedule.sides[0].lanes
-                vectors = self._vectors(width, width) * bool(levels)
+                vectors = self._vectors(width, width) * bool(levels) * self._height
                 stall = max(_SERIAL_STEP - 1 - vectors, 1)  # few accumulators wait for themselves
                 if levels and not levels[-1].in_row:
                     stall += _CHAIN * sum(n for x, n in self.work.items() if x.levels == levels)
