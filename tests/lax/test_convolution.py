@@ -153,6 +153,7 @@ def test_compiled_gradients(backend):
 
 def test_a_gradient_is_three_products_that_share_one_array_of_windows(monkeypatch):
     monkeypatch.setattr("afarray.compiler.cost._TILED_BYTES", 0)
+
     def loss(x, kernel):
         x = lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=LAST)
         return (

@@ -86,6 +86,16 @@ def test_partitions(many_cores, dtype, axis):
             assert_same(np.concatenate([np.sort(part, axis) for part in parts], axis), ordered)
 
 
+@pytest.mark.parametrize("rank", [0, 5000, -1])
+def test_partitions_of_long_rows_on_each_backend(real_backend, rank):
+    x = awkward((2, 9000), "float32")
+    positions, values = np.asarray(xp.argpartition(x, rank)), np.asarray(xp.partition(x, rank))
+    assert_same(np.sort(positions), np.indices(x.shape)[1])
+    for ours in (values, np.take_along_axis(x, positions, 1)):
+        parts = np.split(ours, [rank, rank % 9000 + 1], 1)
+        assert_same(np.concatenate([np.sort(part) for part in parts], 1), np.sort(x))
+
+
 def test_quantiles_of_long_rows_on_each_backend(backend):
     def program(xp, x):
         return xp.median(x, 1), xp.nanmedian(x, 1), xp.nanquantile(x, [0.1, 1], 1)

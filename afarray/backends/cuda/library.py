@@ -127,6 +127,9 @@ def _sort(device: CudaDevice, x: Any) -> Any:
     """A radix sort of floats goes by their bits, but for the sign of zero."""
     values = _keys(device, "positive_nan", x).view(x.dtype)
     values.sort()
+    if x.dtype.kind == "f" and np.isnan(values[-1:].get()[0]):  # put them back as they came
+        nans = x.ravel().view(f"u{x.itemsize}")[cupy.isnan(x.ravel())]
+        values.view(nans.dtype)[-len(nans) :] = nans
     return values
 
 

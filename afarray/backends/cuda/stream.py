@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from ctypes import c_size_t, c_void_p
+from ctypes import byref, c_int, c_size_t, c_void_p
 from typing import Any
 
 import cupy
@@ -16,7 +16,7 @@ from .native import NativeError, cuda
 
 SLOT = 16  # bytes, of the largest argument
 _SLOTS = 256
-_INLINE_BYTES = 2**16  # that the driver takes from ordinary memory without waiting
+_MEMORY_TYPE = byref(c_int(2))  # an attribute of an address, which is 0 for ordinary memory
 
 
 class NotRecordable(Exception):
@@ -81,11 +81,12 @@ class Stream(Queue):
         (cuda.quick if brief else cuda.slow).cuStreamSynchronize(self.own)
 
     def write(self, memory: Any, offset: int, host: np.ndarray, brief: bool) -> None:
-        is_small = host.nbytes <= _INLINE_BYTES
-        source = host.tobytes() if is_small else c_void_p(host.ctypes.data)
+        source, is_pinned = c_void_p(host.ctypes.data), c_int()
         places = c_void_p(memory.ptr + offset), source, c_size_t(host.nbytes)
         (cuda.quick if brief else cuda.slow).cuMemcpyHtoDAsync_v2(*places, self.own)
-        if not is_small:  # the array may be pinned, and then the driver reads it only later
+        answers = byref(c_void_p(ctypes.addressof(is_pinned)))
+        cuda.quick.cuPointerGetAttributes(1, _MEMORY_TYPE, answers, source)
+        if is_pinned:  # which the driver reads only later
             self.drain(brief)
 
     def read(self, memory: Any, offset: int, host: np.ndarray, brief: bool) -> None:

@@ -15,7 +15,7 @@ from afarray.numpy.manipulation.shapes import flip, ravel
 from afarray.numpy.ordering.searching import where
 from afarray.numpy.promotion import broadcast_all, promote
 from afarray.ops import indexing, movement, sorting
-from afarray.runtime.bind import apply, convert, filled, move_axis, reshape
+from afarray.runtime.bind import apply, broadcast, convert, filled, move_axis, reshape
 from afarray.runtime.eager import staged
 
 __all__ = [
@@ -27,6 +27,8 @@ __all__ = [
     "sort",
     "sort_complex",
 ]
+
+_SORTED_ROW = 2**13  # up to which a sort in local memory is quicker than a selection
 
 _SORT_KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 _SEARCH_METHODS = ("scan", "scan_unrolled", "sort", "compare_all")
@@ -155,11 +157,30 @@ def _partition(a: Array, ranks: tuple[int, ...], axis: int | None, positions: bo
     for rank in ranks:
         if a.size and not -extent <= rank < extent:
             raise ValueError(f"kth(={rank}) out of bounds ({extent})")
-    if len(ranks) == 1 and a.size and a.dtype.kind != "c" and offers(primitive.name):
+    selects = len(ranks) == 1 and a.size and a.dtype.kind != "c"
+    if selects and offers(primitive.name):
         rows = apply(primitive, rows, rank=ranks[0] % extent)
+    elif selects and extent > _SORTED_ROW and offers(sorting.at_ranks.name):
+        rows = _split(rows, ranks[0] % extent, positions)
     else:
         rows = argsort(rows) if positions else sort(rows)
     return move_axis(rows, rows.ndim - 1, axis)
+
+
+def _split(rows: Array, rank: int, positions: bool) -> Array:
+    """Move the smaller elements before those that tie with one of a rank, and the larger after."""
+    pivot = apply(sorting.at_ranks, rows, filled(rank, (*rows.shape[:-1], 1), INT64))
+    extent, dtype = rows.shape[-1], INT32 if rows.size < 2**31 else INT64
+    smaller, larger = _precedes(rows, pivot), _precedes(pivot, rows)
+    before, after = (x.cumsum(-1, dtype) for x in (smaller, larger))
+    own = apply(movement.iota, size=extent, dtype=dtype)
+    tied = before[..., -1:] + own - before - after
+    places = where(smaller, before - 1, where(larger, extent - after, tied)).reshape(-1, extent)
+    places += apply(movement.iota, size=len(places), dtype=dtype)[:, None] * extent
+    moved = broadcast(convert(own, INT64), rows.shape) if positions else rows
+    empty = filled(0, (rows.size,), moved.dtype)
+    arrays = empty, ravel(moved), ravel(places)
+    return reshape(apply(indexing.scatter, *arrays, op="set", unique=True), rows.shape)
 
 
 def partition(

@@ -145,8 +145,12 @@ KERNEL(THREADS) af_kernel(GLOBAL const position* RESTRICT counts, GLOBAL positio
     starts += (i64)GROUP * (runs + 1) * DIGITS;
     for (int digit = THREAD; digit < DIGITS; digit += THREADS) {
         position total = 0;
-        PARTLY_UNROLLED for (int at = digit; at < runs * DIGITS; at += DIGITS)
-            starts[at] = total, total += counts[at];
+        for (int first = 0; first < runs; first += 64) { /* all the loads come before the stores */
+            position found[64];
+            UNROLLED for (int n = 0; n < 64; n++) found[n] = first + n < runs ? counts[(first + n) * DIGITS + digit] : 0;
+            UNROLLED for (int n = 0; n < 64; total += found[n++])
+                if (first + n < runs && !(moves & RANKS)) starts[(first + n) * DIGITS + digit] = total;
+        }
         totals[digit] = total;
     }
     BARRIER;
