@@ -41,6 +41,7 @@ SUM_BLOCK = 256
 SERIAL_SCAN = 4096
 
 _TILED_BYTES = 2**18  # of a product's right factor, which each tile reads from the cache
+_PRODUCT_PIECE, _TALL = 2**10, 2**17
 _ROTATED_SIDE = 6  # up to which a CPU's vectors make up for the work of Jacobi's method
 _LAUNCH_WORK = 2**23  # of a thread that has its lanes to itself: some tens of milliseconds
 _STRIP = 256  # iterations that repay moving a loop's state through memory
@@ -129,6 +130,11 @@ class CostModel:
             or (work <= SMALL_PRODUCT and not self.target.generic)
             or (self.repeated and count * rows * inner * width * size <= 4 * self.prices.call_work)
         )
+
+    def product_piece(self, rows: int, inner: int, columns: int) -> int | None:
+        """Return the length to cut a tall product's inner axis into, for a GPU's library."""
+        is_tall = max(rows, columns) <= SMALL_SIDE and inner >= _TALL
+        return _PRODUCT_PIECE if self.target.is_gpu and is_tall else None
 
     def tiles_product(self, rows: int, inner: int, columns: int, size: int) -> bool:
         """Tell a middling product, in which a CPU's tiles of registers beat BLAS.

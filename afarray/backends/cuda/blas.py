@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from ctypes import byref, c_longlong, c_size_t, c_void_p
 
+import cupy
 import numpy as np
 
 from afarray.backend_api import (
@@ -52,16 +53,17 @@ def matmul(device: CudaDevice, call: LibraryCall) -> Callable[[Block, Block], li
     layout = _TYPES[result.dtype.name], columns, c_longlong(rows * columns)
     method = count, _SUMS_IN_32 if sums.char in "fF" else _SUMS_IN_64, _ANY_METHOD
     left_start, right_start = (view.offset * dtype.itemsize for view in call.operands)
-    # cuBLAS's own sizes. Its own work space would be a node that a recorded loop cannot hold.
-    room = 2**25 if device.architecture >= 90 else 2**22
-    allocate, allocate_room = device.allocator(result), device.pool.allocator(room)
+    allocate, room = device.allocator(result), 2**25 if device.architecture >= 90 else 2**22
     load = LONG // 8 if result.size * inner <= _BRIEF_WORK else LONG
 
-    def multiply(stream: Stream, a: Block, b: Block, c: Block, work: Block) -> None:
+    def multiply(stream: Stream, a: Block, b: Block, c: Block) -> None:
         stream.require_current()
         library, own = cublas.quick, c_void_p(handle(stream))
         library.cublasSetStream_v2(own, stream.target)
-        library.cublasSetWorkspace_v2(own, c_void_p(work.memory.ptr), c_size_t(room))
+        if stream.kept is not None:  # cuBLAS would add an allocation, which no loop can hold
+            if stream.blas_room is None:
+                stream.blas_room = cupy.cuda.Memory(room)  # as large as its own
+            library.cublasSetWorkspace_v2(own, c_void_p(stream.blas_room.ptr), c_size_t(room))
         library.cublasGemmStridedBatchedEx(  # it is column-major, so this is the transposed product
             *(own, right_form, left_form, columns, rows, inner, one),
             *(c_void_p(b.memory.ptr + right_start), *right_layout),
@@ -71,7 +73,7 @@ def matmul(device: CudaDevice, call: LibraryCall) -> Callable[[Block, Block], li
 
     def run(a: Block, b: Block) -> list[Block]:
         stream, c = device.stream, allocate()
-        device.quickly(stream, load, multiply, stream, a, b, c, allocate_room())
+        device.quickly(stream, load, multiply, stream, a, b, c)
         return [c]
 
     return run

@@ -41,6 +41,7 @@ class Stream(Queue):
         self.kept: list[Any] | None = None  # while it records: what the launches need
         self.records_loops = False
         self.blas: int | None = None
+        self.blas_room: Any = None
         self._slots = (ctypes.c_char * (SLOT * _SLOTS))()
         first = ctypes.addressof(self._slots)
         self._addresses = (c_void_p * _SLOTS)(*range(first, first + SLOT * _SLOTS, SLOT))

@@ -30,7 +30,7 @@ KERNEL(THREADS) af_kernel(GIVEN(a)) {
     LOCAL T columns[2][SIDE];
     const Matrix a = af_matrix(STACK(a), GROUP);
     const int side = a.rows;
-    T low[(SIDE * SIDE + THREADS - 1) / THREADS];
+    T low[OWNED];
     OWN(i, j) low[own] = j <= i && i < side ? AT(a, i, j) : (T)0;
     for (int k = 0; k < side; k++) {
         SHARED T* column = columns[k & 1];
@@ -70,8 +70,12 @@ KERNEL(THREADS) af_kernel(GIVEN(a), GLOBAL i64* swaps, long8 swaps_layout, GLOBA
         for (i64 top = k + THREAD; top < a.rows; top += BATCH * THREADS) {
             T rest[BATCH], left[BATCH];
             ROWS rest[n] = AT(a, ROW, k - is_last), left[n] = AT(a, ROW, k - (k > 0));
-            _Pragma("unroll 8") for (int p = 0; p < (is_last ? 0 : k - 1); p++)
-                ROWS rest[n] -= af_times(AT(a, ROW, p), upper[p][k]);
+            for (int some = 0; some < (is_last ? 0 : k - 1); some += 8) {
+                T lower[8][BATCH];
+                IN_REGISTERS for (int p = 0; p < 8; p++) ROWS lower[p][n] = AT(a, ROW, SMALLER(some + p, k));
+                IN_REGISTERS for (int p = 0; p < 8; p++)
+                    if (some + p < k - 1) ROWS rest[n] -= af_times(lower[p][n], upper[some + p][k]);
+            }
             ROWS if (top + n * THREADS < a.rows) {
                 if (k && af_pivot_size(upper[k - 1][k - 1]) > 0)
                     AT(a, ROW, k - 1) = left[n] = af_quotient(left[n], upper[k - 1][k - 1]);
@@ -114,7 +118,7 @@ KERNEL(THREADS) af_kernel(GIVEN(a), GLOBAL const i64* swaps, long8 swaps_layout,
     BARRIER;
 #define MOVES OWN(j, k) if (k < width && left + j < others) UNROLLED for (int n = 0; n < 2; n++)
 #define COLUMN (left + j + (left + j < first ? 0 : width))
-    T held[(SIDE * SIDE + THREADS - 1) / THREADS][2];
+    T held[OWNED][2];
     MOVES held[own][n] = AT(a, sources[k + n * width], COLUMN);
     BARRIER;
     MOVES AT(a, targets[k + n * width], COLUMN) = held[own][n];

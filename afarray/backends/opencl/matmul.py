@@ -37,7 +37,8 @@ def _tile(steps: Steps, c: Matrix) -> _Tile:
         return _Tile(1, 1, 8, 2, 64 // size, 32) if is_real else _Tile(1, 1, 4, 4, 1, 32)
     side, run = 1 << (steps.threads.bit_length() - 1) // 2, 16 // size if is_real else 1
     each = 4 if size <= 8 else 2
-    tile = _Tile(side, side, 2 * each, (8 if size == 4 else each) // run, run, 8)
+    # Half a group, since a unit has registers for only one whole one, and would wait with it.
+    tile = _Tile(max(side // 2, 1), side, 2 * each, (8 if size == 4 else each) // run, run, 8)
     if min(c.rows, c.columns) < max(tile.sides) or steps.count * tile.count(c) < steps.target.units:
         down, across = (side >> (1 < side >= 2 * n / each) for n in (c.rows, c.columns))
         tile = _Tile(down, across, each, each // run, run, 16)

@@ -17,11 +17,17 @@ typedef struct { GLOBAL T* data; i64 down, across, rows, columns; bool conjugate
 #define IN_REGISTERS UNROLLED
 #endif
 
-/* Visits the places of a block of SIDE x SIDE that this thread owns, and numbers them in `own`. */
+/* Visits the OWNED places of a block of SIDE x SIDE that this thread has, and numbers them in `own`.
+   They lie on few rows and few columns. */
+#define OWN_LANES SMALLER(THREADS, 16)
+#define OWN_BANDS (THREADS / OWN_LANES)
+#define OWN_ACROSS ((SIDE + OWN_LANES - 1) / OWN_LANES)
+#define OWNED ((SIDE + OWN_BANDS - 1) / OWN_BANDS * OWN_ACROSS)
 #define OWN(i, j) \
-    IN_REGISTERS for (int own = 0; own < (SIDE * SIDE + THREADS - 1) / THREADS; own++) \
-        for (int place = own * THREADS + THREAD, i = (u32)place / SIDE, j = (u32)place % SIDE, \
-                 once = SIDE * SIDE % THREADS == 0 || place < SIDE * SIDE; once; once = 0)
+    IN_REGISTERS for (int own = 0; own < OWNED; own++) \
+        for (int i = own / OWN_ACROSS * OWN_BANDS + (u32)THREAD / OWN_LANES, \
+                 j = own % OWN_ACROSS * OWN_LANES + (u32)THREAD % OWN_LANES, \
+                 once = SIDE >= 16 || (i < SIDE && j < SIDE); once; once = 0)
 
 /* A group deals a block out to its threads, in BANDS of LANES that run along a row. */
 #define LANES SMALLER(THREADS, 32)

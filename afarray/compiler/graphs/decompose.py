@@ -13,6 +13,7 @@ from afarray.compiler.cost import CostModel
 from afarray.compiler.graphs.collisions import scatter_by_sorting
 from afarray.compiler.graphs.estimates import Estimates
 from afarray.compiler.graphs.simplify import Simplifier
+from afarray.compiler.graphs.terms import Term
 from afarray.compiler.primitives import (
     partial_cumulate,
     partial_reduce,
@@ -140,12 +141,23 @@ class _Decomposer(Simplifier):
             if dtype.kind in "fiu" and self.model.tiles_product(*sizes[1:]):
                 b = self.emit(reread, b)
             elif dtype.kind in "fc":
-                return None
+                piece = None if batch else self.model.product_piece(rows, inner, columns)
+                return self._in_pieces(Term(self, a), Term(self, b), piece).atom if piece else None
         shape = (*batch, rows, inner, columns)
         left = self.broadcast(self.reshape(a, (*batch, rows, inner, 1)), shape)
         right = self.broadcast(self.reshape(b, (*batch, 1, inner, columns)), shape)
         products = self.emit(elementwise.multiply, left, right)
         return self.emit(reductions.reduce, products, axes=(len(batch) + 1,), op="add")
+
+    def _in_pieces(self, a: Term, b: Term, piece: int) -> Term:
+        """Make a stack of products out of one with a long inner axis."""
+        count, rest = divmod(b.shape[0], piece)
+        cut = (x.part(0, 0, count * piece) for x in (a.transposed, b))
+        left, right = (x.reshape((count, piece, x.shape[1])) for x in cut)
+        stack = left.transposed.then(linalg.matmul, right)
+        total = stack.then(reductions.reduce, axes=(0,), op="add")
+        ends = a.part(1, count * piece, rest), b.part(0, count * piece, rest)
+        return total + ends[0].then(linalg.matmul, ends[1]) if rest else total
 
     def _cumulate(self, x: Atom, *, axis: int, op: str) -> Atom | None:
         """Where rows are few, reduce the pieces of each, and then scan those side by side."""
