@@ -6,7 +6,7 @@ from afarray.core.dtypes import BOOL, INT64, DType
 from afarray.core.graph import Node
 from afarray.core.primitive import primitive
 from afarray.core.types import ArrayType, Shape, array_type
-from afarray.ops import control, elementwise, fft, indexing, linalg, movement, reductions
+from afarray.ops import control, elementwise, fft, indexing, linalg, movement, reductions, sorting
 from afarray.ops.attention import attention, attention_gradient
 
 
@@ -79,7 +79,10 @@ BEATS = {elementwise.maximum: beats_maximum, elementwise.minimum: beats_minimum}
 REDUCTIONS = {reductions.reduce, reductions.argreduce}
 PRODUCTS = {linalg.matmul, half_matmul}
 # The other library calls wait for the device.
-RECORDED_CALLS = {*PRODUCTS, fft.fft, fft.rfft, fft.irfft, attention, attention_gradient}
+RECORDED_CALLS = {
+    *(*PRODUCTS, fft.fft, fft.rfft, fft.irfft, attention, attention_gradient),
+    *(sorting.sort, sorting.argsort, sorting.top_k, sorting.at_ranks),
+}
 _MOVEMENT = {
     reread,
     rotate,

@@ -89,7 +89,7 @@ def test_loops_and_branches_inside_a_recorded_loop(replays):
     def nest(xp, lax, w, x):
         def outer(i, x):
             x = lax.fori_loop(1, i % 4, lambda j, x: xp.tanh(x @ w + j), x)
-            x = lax.cond(i % 3 == 0, lambda x: xp.tanh(x @ w.T), lambda x: x.at[0].set(1), x)
+            x = lax.cond(i % 3 == 0, lambda x: xp.sort(x @ w.T), lambda x: x.at[0].set(1), x)
             return lax.while_loop(lambda x: abs(x).max() > 0.3, lambda x: x @ w / 2, x) + 0.5
 
         return lax.fori_loop(0, 70, outer, x)

@@ -45,6 +45,7 @@ from .stream import SLOT, Stream, pinned
 
 _NEARLY_FULL = 2**30  # cuSOLVER has failed to start with a quarter of this
 _FFT_PLANS = 32
+_LONG_ROW = 2**12
 _FEWEST_REPLAYED = 3  # launches, of which a library call is worth two
 _CONDITIONS_FROM, _HAS_WATCHDOG = 12040, 17  # a driver's version, and an attribute of a device
 _FIRST_PROCESS = os.getpid()
@@ -70,6 +71,12 @@ def _leave_cupy_loaded() -> None:
     if os.getpid() != _FIRST_PROCESS:
         kinds = cupy.cuda.Module, cupy.cuda.device.Handle
         never_free([item for item in gc.get_objects() if type(item) in kinds])
+
+
+def is_long_sort(call: LibraryCall) -> bool:
+    """Tell a sort of one long row. CuPy does that well, but waits for it."""
+    x, name = call.operands[0].type, call.node.primitive.name
+    return name in ("sort", "argsort") and x.size == x.shape[-1] > _LONG_ROW
 
 
 def _shape(function: Block, groups: int, threads: int) -> tuple[Any, ...]:
@@ -205,7 +212,7 @@ class CudaDevice(QueueDevice):
         if step in kernels:
             return not kernels[step].suspension
         if isinstance(step, LibraryCall):
-            return step.node.primitive in RECORDED_CALLS
+            return step.node.primitive in RECORDED_CALLS and not is_long_sort(step)
         inner = [x for program in step.programs for x in program.steps]
         recordable = all(self._is_recordable(x, kernels) for x in inner)
         return recordable and self.target.replays_conditions and not step.reads_counter

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -24,12 +23,11 @@ from afarray.backend_api import (
 
 from .attention import attention
 from .blas import matmul
-from .device import CudaDevice
+from .device import CudaDevice, is_long_sort
 from .fft import fft
 from .solvers import SOLVERS
 
 _SORTS = ("sort", "argsort", "top_k", "at_ranks")
-_LONG_ROW = 2**12  # CuPy sorts one such row well, and several rows slowly
 _HUGE = 2**28  # elements, from which cuSOLVER's work space may pass 32 bits, by version and dtype
 
 
@@ -41,8 +39,8 @@ class _Pooled(cupy.cuda.UnownedMemory):
 
 def plan_call(device: CudaDevice, call: LibraryCall) -> Executable:
     """Return a function from the operands' buffers to those of the results."""
-    name, shape = call.node.primitive.name, call.operands[0].type.shape
-    if not math.prod(shape):  # a stack of no matrices, which the libraries refuse
+    name = call.node.primitive.name
+    if not call.operands[0].type.size:  # a stack of no matrices, which the libraries refuse
         allocators = [device.allocator(buffer.type) for buffer in call.writes]
         return lambda *buffers: [allocate() for allocate in allocators]
     if name in ("matmul", "half_matmul"):
@@ -51,7 +49,7 @@ def plan_call(device: CudaDevice, call: LibraryCall) -> Executable:
         return attention(device, call)
     if name in ("fft", "rfft", "irfft"):
         return fft(device, call)
-    if name in _SORTS and not (name in _RULES and math.prod(shape) == shape[-1] > _LONG_ROW):
+    if name in _SORTS and not is_long_sort(call):
         return plan_sort(device, call)
     if name not in _RULES:
         raise missing_operation(name)
