@@ -89,7 +89,7 @@ def _cupy(kind: str) -> Runner:
         kind,
         SimpleNamespace(numpy=cupy, scipy=_Submodules("cupyx.scipy")),
         put=cupy.asarray,
-        wait=lambda _: cupy.cuda.Device().synchronize(),
+        wait=lambda _: cupy.cuda.get_current_stream().synchronize(),
         get=cupy.asnumpy,
         release=cupy.get_default_memory_pool().free_all_blocks,
         plain_only=True,

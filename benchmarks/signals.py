@@ -22,6 +22,17 @@ def on_signal(function, *full):
     return program, lambda *shape: [doubles(0, -1, 1, *shape)], tiny, list(full)
 
 
+def filtered(name, coefficients, *full):
+    """CuPy's filters take only its own arrays as coefficients."""
+    _, *inputs = on_signal(None, *full)
+
+    def program(lib, x):
+        own = lib.numpy.asarray if lib.numpy.__name__ == "cupy" else lambda x: x
+        return getattr(lib.scipy.signal, name)(*map(own, coefficients), x)
+
+    return program, *inputs
+
+
 def on_image(function, side):
     program = lambda lib, x: function(lib.scipy, x)
     return program, lambda n: [uniform(0, 0, 1, n, n)], [16], [side]
@@ -43,10 +54,10 @@ def solver(name):
 
 # A program, its inputs as a function of some extents, and those extents: tiny, and for timing.
 SIGNALS = {
-    "filters/lfilter": on_signal(lambda s, x: s.lfilter(*LOW, x), 2**22),
-    "filters/finite": on_signal(lambda s, x: s.lfilter(TAPS, [1.0], x), 2**21),
-    "filters/sosfilt": on_signal(lambda s, x: s.sosfilt(BAND, x), 2**22),
-    "filters/sosfilt rows": on_signal(lambda s, x: s.sosfilt(BAND, x), 1000, 4000),
+    "filters/lfilter": filtered("lfilter", LOW, 2**22),
+    "filters/finite": filtered("lfilter", [TAPS, [1.0]], 2**21),
+    "filters/sosfilt": filtered("sosfilt", [BAND], 2**22),
+    "filters/sosfilt rows": filtered("sosfilt", [BAND], 1000, 4000),
     "filters/filtfilt": on_signal(lambda s, x: s.filtfilt(*LOW, x), 2**21),
     "filters/sosfiltfilt channels": on_signal(lambda s, x: s.sosfiltfilt(BAND, x), 32, 2**16),
     "filters/fftconvolve": on_signal(lambda s, x: s.fftconvolve(x, x[:4001], "same"), 2**21),

@@ -51,7 +51,7 @@ def _requests(runner: Runner) -> list[float]:
         with _own_thread(runner):
             x = runner.put(np.ones((side, side), np.float32))
             while not stop.is_set():
-                runner.get([product(x) for _ in range(10)][-1][0, 0])
+                runner.wait([product(x) for _ in range(10)])
                 started.set()
 
     def rate(threads: int) -> float:

@@ -270,9 +270,10 @@ class QueueDevice(KernelDevice):
 
     def download(self, buffer: Block, type: ArrayType) -> np.ndarray:
         host, queue = out_of_memory.with_retry(np.empty, type.shape, type.dtype), self.thread.queue
-        if buffer.users is not queue.alone or host.nbytes > _BRIEF_BYTES:
-            self.wait_for([buffer])
         dense, small = host.reshape(-1), host.nbytes <= _BRIEF_BYTES
+        # A read that waits holds up the copies of other threads in the driver.
+        if not (small and queue.is_brief and buffer.users is queue.alone):
+            self.wait_for([buffer])
         if host.nbytes >= self.staged_from:
             self._staging.copy(queue, buffer.memory, dense.view(np.uint8), upwards=False)
         elif host.size:
