@@ -8,6 +8,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+import afarray.numpy as xp
 from afarray.configuration import devices_of, option
 from afarray.core.errors import TracerError
 from afarray.core.trace import is_traced
@@ -16,6 +17,7 @@ from afarray.numpy.creation.basic import from_dlpack
 from afarray.runtime.transfer import sync
 from afarray.transforms.callbacks import io_callback
 from afarray.transforms.custom import checkpoint, custom_jvp, custom_vjp
+from afarray.transforms.grad import jvp
 from afarray.transforms.jit import jit
 from afarray.transforms.shapes import ShapeDtypeStruct
 
@@ -41,6 +43,15 @@ def _module(**names: Any) -> ModuleType:
 
 def _special(name: str) -> Callable[..., Any]:
     return lambda *operands: getattr(import_module("afarray.scipy.special"), name)(*operands)
+
+
+def _gamma_slope(a: Any, x: Any) -> Any:
+    a, x = xp.broadcast_arrays(a, x)
+    return jvp(lambda a: _special("gammainc")(a, x), (a,), (xp.ones_like(a),))[1]
+
+
+def _sample_slope(a: Any, x: Any) -> Any:
+    return -_gamma_slope(a, x) / import_module("afarray.scipy.stats").gamma.pdf(x, a)
 
 
 def _device_count(backend: str | None = None) -> int:
@@ -76,8 +87,13 @@ ONLY_IN_JAX: dict[str, Any] = {
     "jax.lax.bessel_i0e": _special("i0e"),
     "jax.lax.bessel_i1e": _special("i1e"),
     "jax.lax.betainc": _special("betainc"),
+    "jax.lax.composite": lambda decomposition, name, version=0: decomposition,  # labels for XLA
     "jax.lax.igamma": _special("gammainc"),
+    "jax.lax.igamma_grad_a": _gamma_slope,
     "jax.lax.igammac": _special("gammaincc"),
+    "jax.lax.random_gamma_grad": _sample_slope,
+    "jax.lax.shape_as_value": lambda shape: xp.asarray(shape, int),
+    "jax.lax.stage": xp.asarray,
     "jax.lax.zeta": _special("zeta"),
     "jax.local_device_count": _device_count,
     "jax.local_devices": lambda backend=None: devices_of(backend),

@@ -26,8 +26,8 @@ __all__ = [
     "ceil", "clamp", "clz", "complex", "conj", "convert_element_type", "cos", "cosh", "digamma",
     "div", "eq", "erf", "erf_inv", "erfc", "exp", "exp2", "expm1", "floor", "ge", "gt", "imag",
     "integer_pow", "is_finite", "le", "lgamma", "log", "log1p", "logistic", "lt", "max", "min",
-    "mul", "ne", "neg", "nextafter", "polygamma", "population_count", "pow", "real", "reciprocal",
-    "reduce_precision", "rem", "round", "rsqrt", "select", "select_n", "shift_left",
+    "mul", "mulhi", "ne", "neg", "nextafter", "polygamma", "population_count", "pow", "real",
+    "reciprocal", "reduce_precision", "rem", "round", "rsqrt", "select", "select_n", "shift_left",
     "shift_right_arithmetic", "shift_right_logical", "sign", "sin", "sinh", "sqrt", "square",
     "sub", "tan", "tanh",
 ]  # fmt: skip
@@ -103,6 +103,15 @@ def _count_leading_zeros(x: Array) -> Array:
     return _count_ones(~x)
 
 
+def _high_product(x: Array, y: Array) -> Array:
+    """Return the upper half of the bits of the whole product."""
+    half = 4 * x.itemsize
+    (a, b), (c, d) = (divmod(_as_kind(z, "u"), 2**half) for z in (x, y))
+    middle = a * d + (b * d >> half)
+    high = convert(a * c + (middle >> half) + (b * c + middle % 2**half >> half), x.dtype)
+    return high - xp.where(x < 0, y, 0) - xp.where(y < 0, x, 0)
+
+
 def _shift_right(kind: str) -> Callable[[Array, Array], Array]:
     return lambda x, y: convert(_as_kind(x, kind) >> _as_kind(y, kind), x.dtype)
 
@@ -151,6 +160,7 @@ clz = _unary("clz", "iu", _count_leading_zeros)
 add = _binary("add", "iufc", xp.add)
 sub = _binary("sub", "iufc", xp.subtract)
 mul = _binary("mul", "iufc", xp.multiply)
+mulhi = _binary("mulhi", "iu", _high_product)
 div = _binary("div", "iufc", _divide)
 rem = _binary("rem", "iuf", _remainder)
 max = _binary("max", "biufc", xp.maximum)

@@ -18,9 +18,9 @@ from afarray.runtime.eager import staged
 from afarray.transforms.control import scan, stop_gradient
 
 __all__ = [
-    "cholesky", "cholesky_update", "eig", "eigh", "householder_product", "lu",
+    "cholesky", "cholesky_update", "eig", "eigh", "hessenberg", "householder_product", "lu",
     "lu_pivots_to_permutation", "ormqr", "qr", "svd", "symmetric_product", "triangular_solve",
-    "tridiagonal_solve",
+    "tridiagonal", "tridiagonal_solve",
 ]  # fmt: skip
 
 
@@ -232,6 +232,42 @@ def ormqr(
     if left:
         return _reflected(a, taus, c, transpose)
     return adjoint(_reflected(a, taus, adjoint(c), not transpose))
+
+
+@staged("a")
+def hessenberg(a: ArrayLike) -> tuple[Array, Array]:
+    """Return the Hessenberg form with its reflections below the subdiagonal, and their taus."""
+    a = as_matrices(a, square=True)
+    places = xp.arange(a.shape[-1])[:, None]
+    if len(places) < 2:
+        return a, xp.zeros((*a.shape[:-2], 0), a.dtype)
+
+    def reflect(h: Array, k: Array) -> Any:
+        column = h[..., k - 1, None]
+        head, tail = column[..., k, None, :], xp.where(places > k, column, 0)
+        done = ~tail.any(-2, keepdims=True) & (head.imag == 0)
+        column = xp.where(places == k, xp.where(done, 1, head), tail)
+        image = -xp.copysign(xp.linalg.norm(column, axis=-2, keepdims=True), head.real)
+        normal = xp.where(places == k, 1, tail / xp.where(done, 1, head - image))
+        tau = xp.where(done, 0, 1 - head / image)
+        h -= tau.conj() * normal * (adjoint(normal) @ h)
+        return h - (h @ normal) * (tau * adjoint(normal)), (normal, tau[..., 0, 0])
+
+    h, (normals, taus) = scan(reflect, a, places[1:, 0])
+    normals = xp.concatenate([xp.moveaxis(normals[..., 0], 0, -1), xp.zeros_like(a[..., :1])], -1)
+    return xp.where(places > places.T + 1, normals, h), xp.moveaxis(taus, 0, -1)
+
+
+@staged("a")
+def tridiagonal(a: ArrayLike, *, lower: bool = True) -> tuple[Array, Array, Array, Array]:
+    """Reduce one triangle as `hessenberg` does. Return that, its two diagonals, and the taus."""
+    step = 1 if lower else -1
+    a = as_matrices(a, square=True)[..., ::step, ::step]
+    below = xp.tril(a, -1)
+    h, taus = hessenberg(below + adjoint(below) + identities(a, *a.shape[-2:]) * a.real)
+    vectors = main_diagonal(h).real, main_diagonal(h[..., 1:, :-1]).real, taus
+    d, e, taus = (x[..., ::step] for x in vectors)
+    return (xp.tril(h) + xp.triu(a, 1))[..., ::step, ::step], d, e, taus
 
 
 @staged("a_matrix", "c_matrix")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Sequence
-from typing import TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
@@ -17,14 +17,9 @@ from afarray.runtime.bind import convert, transpose
 from afarray.runtime.eager import staged
 
 __all__ = [
-    "DotDimensionNumbers",
-    "FftType",
-    "batch_matmul",
-    "dot",
-    "dot_general",
-    "fft",
-    "ragged_dot",
-]
+    "DotDimensionNumbers", "FftType", "RaggedDotDimensionNumbers", "batch_matmul", "dot",
+    "dot_general", "fft", "ragged_dot", "ragged_dot_general",
+]  # fmt: skip
 
 DotDimensionNumbers: TypeAlias = Sequence[Sequence[Sequence[int]]]
 
@@ -93,7 +88,54 @@ def batch_matmul(lhs: ArrayLike, rhs: ArrayLike, precision: PrecisionLike = None
     return dot_general(lhs, rhs, (([ndim - 1], [ndim - 2]), [range(ndim - 2)] * 2), precision)
 
 
+class RaggedDotDimensionNumbers(NamedTuple):
+    """The axes of `dot_general`, the ragged one of `lhs`, and any of `rhs` that counts groups."""
+
+    dot_dimension_numbers: DotDimensionNumbers
+    lhs_ragged_dimensions: Sequence[int]
+    rhs_group_dimensions: Sequence[int]
+
+
 @staged("lhs", "rhs", "group_sizes")
+def ragged_dot_general(
+    lhs: ArrayLike,
+    rhs: ArrayLike,
+    group_sizes: ArrayLike,
+    ragged_dot_dimension_numbers: RaggedDotDimensionNumbers,
+    precision: PrecisionLike = None,
+    preferred_element_type: DTypeLike = None,
+) -> Array:
+    """`dot_general` for each run along one axis, at the price of the whole axis for every run.
+
+    Runs of a free axis each take their own part of `rhs`. Runs of a summed axis each give their
+    own result, along a new first axis.
+    """
+    ((summed, rhs_summed), batches), ragged, groups = ragged_dot_dimension_numbers
+    free = other_axes(lhs.ndim, [*batches[0], *summed])
+    if len(ragged) != 1 or len(groups) != (ragged[0] in free):
+        raise TypeError("lhs needs one ragged axis, and rhs one of groups only if that is free")
+    order = [*batches[0], *(free if groups else summed)]
+    outer = order[: order.index(ragged[0])]
+    if not group_sizes.ndim or group_sizes.shape[:-1] not in (
+        (),
+        tuple(lhs.shape[x] for x in outer),
+    ):
+        raise TypeError(f"group_sizes of shape {group_sizes.shape} do not fit shape {lhs.shape}")
+    if ragged[0] in batches[0]:
+        return dot_general(
+            lhs, rhs, ((summed, rhs_summed), batches), precision, preferred_element_type
+        )
+    rows, ends = xp.arange(lhs.shape[ragged[0]])[:, None], group_sizes.cumsum(-1)[..., None, :]
+    within = (ends - group_sizes[..., None, :] <= rows) & (rows < ends)
+    within = xp.expand_dims(within, tuple(range(lhs.ndim + 1 - within.ndim)))
+    places = [*outer[: group_sizes.ndim - 1], *ragged]
+    within = xp.moveaxis(within, range(lhs.ndim - len(places), lhs.ndim), places)
+    numbers = ([*summed, *[lhs.ndim] * len(groups)], [*rhs_summed, *groups]), batches
+    spread = xp.where(within, lhs[..., None], 0)
+    result = dot_general(spread, rhs, numbers, precision, preferred_element_type)
+    return result if groups else xp.moveaxis(result, lhs.ndim - len(summed), 0)
+
+
 def ragged_dot(
     lhs: ArrayLike,
     rhs: ArrayLike,
@@ -102,11 +144,10 @@ def ragged_dot(
     preferred_element_type: DTypeLike = None,
 ) -> Array:
     """Multiply each run of rows by its own matrix, at the price of every row by every matrix."""
-    if (lhs.ndim, rhs.ndim) != (2, 3) or group_sizes.shape != rhs.shape[:1]:
+    if (xp.ndim(lhs), xp.ndim(rhs)) != (2, 3) or xp.shape(group_sizes) != xp.shape(rhs)[:1]:
         raise TypeError("ragged_dot needs shapes (m, k), (groups, k, n) and (groups,)")
-    rows, ends = xp.arange(len(lhs))[:, None], group_sizes.cumsum()
-    spread = xp.where(((ends - group_sizes <= rows) & (rows < ends))[..., None], lhs[:, None], 0)
-    return dot_general(spread, rhs, (([1, 2], [0, 1]), ([], [])), precision, preferred_element_type)
+    numbers = RaggedDotDimensionNumbers((([1], [1]), ([], [])), [0], [0])
+    return ragged_dot_general(lhs, rhs, group_sizes, numbers, precision, preferred_element_type)
 
 
 class FftType(enum.IntEnum):

@@ -190,7 +190,7 @@ def freeze(value: Any) -> Any:
     kind = type(value)
     if value is None or kind is str or kind is int or kind is ArrayType:
         return value
-    if kind is tuple or kind is list:
+    if isinstance(value, (tuple, list)):
         return (kind, *map(freeze, value))
     if kind is bool or type(kind) is _DTYPE_CLASS:
         return kind, value

@@ -42,6 +42,9 @@ def test_imports_lead_to_afarray_or_say_what_is_missing():
         assert jax.default_backend() == jax.devices()[0].platform == "cpu"
         assert jax.jit(lambda x: isinstance(x, jax.core.Tracer))(1)
         assert double(1.0).dtype == "f4"
+        slopes = lax.igamma_grad_a(2.0, 1.0), lax.random_gamma_grad(2.0, 1.0)
+        np.testing.assert_allclose(slopes, [-0.2761960, 0.7507786], 1e-5)
+        assert lax.composite(jax.numpy.abs, "name")(lax.stage(-2)) == lax.shape_as_value([2])
         with jax.enable_x64():
             assert double(1.0).dtype == "f8"
         for line in (

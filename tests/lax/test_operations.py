@@ -46,6 +46,7 @@ def test_functions_of_floats(like_jax):
 def test_functions_of_integers(like_jax, dtype):
     x = special_values(dtype)
     programs = from_text("clz(x)", "population_count(x)", "bitwise_not(x)", "integer_pow(x, 5)")
+    programs["mulhi"] = call("mulhi")
     like_jax(programs | {name: call(name) for name in OF_PAIRS + OF_BITS}, x[:, None], x[None])
 
 
@@ -90,6 +91,24 @@ def test_values_and_gradients(like_jax):
         wrap=with_gradients,
     )
     like_jax(programs, sample((2, 3, 4), "float64"), sample((4, 5, 2), "float64", 1))
+
+
+def test_ragged_products(like_jax):
+    def ragged(sizes, summed, batches, axis, groups):
+        def program(lib, x, y):
+            numbers = lib.lax.RaggedDotDimensionNumbers((summed, batches), [axis], groups)
+            return lib.lax.ragged_dot_general(x, y, np.array(sizes, "i4"), numbers)
+
+        return program
+
+    programs = {
+        "free": ragged([2, 1], ([2], [1]), ([], []), 1, [0]),
+        "free, by outer rows": ragged([[2, 1], [0, 2]], ([2], [1]), ([], []), 1, [0]),
+        "summed": ragged([1, 0, 3], ([2], [1]), ([], []), 2, []),
+        "summed, by batches": ragged([[1, 2], [4, 0]], ([2], [1]), ([0], [0]), 2, []),
+        "batch": ragged([1, 1], ([2], [1]), ([0], [0]), 0, []),
+    }
+    like_jax(programs, sample((2, 3, 4), "float64"), sample((2, 4, 5), "float64", 1))
 
 
 def test_integer_results(like_jax):

@@ -18,6 +18,7 @@ def test_factorisations(like_jax, dtype):
     def program(lib, a):
         linalg, square = lib.lax.linalg, a[..., :3]
         vectors, values = linalg.eigh(square)
+        full = a.mT @ a + np.diag(np.arange(5.0)) + a[:, :1]
         return (
             linalg.cholesky(square @ square.mT.conj() + square / 99),
             values,
@@ -28,6 +29,8 @@ def test_factorisations(like_jax, dtype):
             linalg.qr(a.mT, full_matrices=False),
             linalg.svd(a, compute_uv=False),
             [abs(x) for x in linalg.svd(a, full_matrices=False)],
+            [linalg.hessenberg(x) for x in (full, square, a[:, :2, :2])],
+            [linalg.tridiagonal(full, lower=lower) for lower in (True, False)],
             linalg.householder_product(a.mT, a[..., 0]),
             linalg.ormqr(a.mT, a[..., 0], a, left=False),
             linalg.ormqr(a.mT, a[..., 0], a.mT, transpose=True),

@@ -12,7 +12,7 @@ from afarray import lax
 from afarray import numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import complex_dtype
-from afarray.numpy.linalg.matrices import adjoint, as_inexact
+from afarray.numpy.linalg.matrices import adjoint, as_inexact, identities
 from afarray.numpy.linalg.systems import substitute
 from afarray.runtime.eager import staged
 from afarray.scipy.linalg.arguments import checked, for_each
@@ -28,32 +28,19 @@ def hessenberg(
     a: ArrayLike, calc_q: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> Any:
     """Return H, which is zero below its subdiagonal, and with `calc_q` the Q of a = Q H Q^H."""
-    both = _hessenbergs(checked(a, check_finite))
+    both = _hessenberg(checked(a, check_finite))
     return both if calc_q else both[0]
 
 
 @staged("a")
-def _hessenbergs(a: Array) -> Pair:
-    return for_each(_hessenberg, a)
-
-
 def _hessenberg(a: Array) -> Pair:
-    places = xp.arange(len(a))
-
-    def reflect(k: Array, state: Pair) -> Pair:
-        h, q = state
-        head, tail = h[k + 1, k], xp.where(places > k + 1, h[:, k], 0)
-        done = ~tail.any() & (head.imag == 0)
-        column = xp.where(places == k + 1, xp.where(done, 1, head), tail)
-        image = -xp.copysign(xp.linalg.norm(column), head.real)
-        normal = xp.where(places == k + 1, 1, tail / xp.where(done, 1, head - image))
-        scaled = xp.where(done, 0, 1 - head / image) * normal.conj()
-        h -= xp.outer(scaled.conj(), normal.conj() @ h)
-        return h - xp.outer(h @ normal, scaled), q - xp.outer(q @ normal, scaled)
-
-    start = a, xp.eye(len(a), dtype=a.dtype)
-    h, q = lax.fori_loop(0, len(a) - 1, reflect, start) if len(a) > 2 else start
-    return xp.triu(h, -1), q
+    q = identities(a, *a.shape[-2:])
+    if a.shape[-1] < 3:
+        return a, q
+    h, taus = lax.linalg.hessenberg(a)
+    return xp.triu(h, -1), q.at[..., 1:, 1:].set(
+        lax.linalg.householder_product(h[..., 1:, :-1], taus)
+    )
 
 
 def schur(a: ArrayLike, output: str = "real", *, check_finite: bool = True) -> Pair:
