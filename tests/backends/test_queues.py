@@ -37,6 +37,7 @@ def slowly(x):
 
 def test_threads_have_queues_of_their_own_and_give_them_back(device):
     driver, seen, barrier = device._driver, [], threading.Barrier(3)
+    own = driver.thread.queue  # taken later, it could be one that was given back
 
     def work():
         with af.use_backend(device):
@@ -51,7 +52,7 @@ def test_threads_have_queues_of_their_own_and_give_them_back(device):
             for thread in threads:
                 getattr(thread, step)()
         counts.append((len(driver.pool.queues), af.memory_info()))
-    assert len({driver.thread.queue, *seen[:3]}) == 4
+    assert len({own, *seen[:3]}) == 4
     assert counts[1] == counts[-1]
 
 
