@@ -45,7 +45,7 @@ class ArrayBackend(ArrayBackendEntrypoint):
     def to_backend(data: da.Array) -> da.Array:
         """Put each chunk on the default device of the worker that holds it."""
         meta = xp.zeros((0,) * data.ndim, data.dtype)
-        return data.map_blocks(device_put, meta=meta, token="to-afarray")
+        return data.map_blocks(device_put, meta=meta)
 
     @property
     def RandomState(self) -> NoReturn:

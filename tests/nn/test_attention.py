@@ -1,6 +1,5 @@
 """`dot_product_attention` against JAX, whole and in blocks, and the memory that it takes."""
 
-import re
 from functools import partial
 from types import SimpleNamespace
 
@@ -87,8 +86,7 @@ def test_compiled_blocks(backend, small_blocks):
 def test_no_array_holds_the_square_of_the_length(options):
     loss = lambda *xs: nn.dot_product_attention(*xs, **options).sum()
     report = af.explain(af.grad(loss, (0, 1, 2)), *np.zeros((3, 8192, 1, 4), "f4"))
-    shapes = set(re.findall(r"(?:float32|bool)\[([\d, ]+)\]", report.dumps))
-    assert 256 <= max(np.prod(eval(shape)) for shape in shapes) / 8192 <= 256 + 2 * 64
+    assert 256 <= max(x.size for x in report.buffers) / 8192 <= 256 + 2 * 64
 
 
 X = np.ones((2, 3, 4, 5), "f4")

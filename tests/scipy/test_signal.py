@@ -183,7 +183,7 @@ def test_fourier_transforms():
 @pytest.mark.parametrize("name", SIGNALS)
 def test_the_benchmarks_agree(numpy_only, name):
     program, inputs, tiny, _ = SIGNALS[name]
-    theirs = types.SimpleNamespace(scipy=scipy)
+    theirs = types.SimpleNamespace(numpy=np, scipy=scipy)
     assert_close(program(af, *inputs(*tiny)), program(theirs, *inputs(*tiny)))
 
 

@@ -34,7 +34,7 @@ MADE_AFTER_TRANSFORMATIONS = {
 }
 WITHOUT_OPERANDS = {"iota"}
 ONLY_IN_DERIVATIVES = {"custom_linear", "barrier"}
-TESTED_WITH_LAX = {"linear_solve"}
+TESTED_WITH_LAX_AND_NN = {"linear_solve", "attention", "attention_gradient"}
 
 
 class Case(NamedTuple):
@@ -228,7 +228,7 @@ def test_every_primitive_has_its_rules_and_a_case():
         integers_only = name in ELEMENTWISE and not set(found.kinds) & set("fc")
         assert found in BATCH_RULES, name
         assert found in JVP_RULES or integers_only or name == "custom_linear", name
-        assert name in tested | ONLY_IN_DERIVATIVES | TESTED_WITH_LAX, name
+        assert name in tested | ONLY_IN_DERIVATIVES | TESTED_WITH_LAX_AND_NN, name
 
 
 def like(tree, seed):

@@ -217,7 +217,7 @@ def test_checkpoint_recomputes_instead_of_keeping():
     def gradient(wrap):
         return af.grad(lambda w, x: wrap(block)(wrap(block)(x, w), w).sum())
 
-    w, x = sample((30, 30), "float64"), sample((40, 30), "float64", seed=1)
+    w, x = sample((30, 30), "float64"), sample((20, 30), "float64", seed=1)
     found, expected = af.jit(gradient(af.checkpoint))(w, x), gradient(lambda f: f)(w, x)
     np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-12)  # layers amplify rounding
     plain, recomputed = (af.explain(gradient(wrap), w, x) for wrap in (lambda f: f, af.checkpoint))

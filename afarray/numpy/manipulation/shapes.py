@@ -73,7 +73,7 @@ def reshape(a: ArrayLike, shape: ShapeLike, order: str = "C", *, copy: bool | No
     `copy` matters only inside `item_assignment`, since arrays are immutable.
     """
     result = _reshape(a, shape, order)
-    return result if copy else taken_from(a, result, np.reshape, shape, order)
+    return result if copy else taken_from(a, result, lambda x: x.reshape(shape, order=order))
 
 
 @staged("a")
