@@ -76,6 +76,23 @@ def test_a_cpu_fuses_what_follows_a_middling_product(dtype):
     check(program, x, w, mode=af.jit, ulps=4)
 
 
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda xp, x, w, y: xp.where(y > 0, x.T @ w, 0),
+        lambda xp, x, w, y: xp.where(y.ravel() > 0, (x.T @ w).ravel(), 0),
+        lambda xp, x, w, y: (x.T @ w).T + 1,
+    ],
+    ids=["chosen", "flattened", "transposed"],
+)
+def test_a_middling_product_keeps_its_tiles_whatever_reads_it(program):
+    shapes = (64, 20_000), (64, 40), (20_000, 40)
+    arrays = [(sample(shape, "int32") % 3).astype("f8") for shape in shapes]
+    report = af.explain(lambda *arrays: program(xp, *arrays), *arrays)
+    assert " of 6," in report.kernels[0].summary + ","
+    check(program, *arrays, mode=af.jit)
+
+
 def test_views_reach_the_library_without_a_copy(backend, monkeypatch):
     monkeypatch.setattr(cost, "_TILED_BYTES", 0)
 

@@ -20,6 +20,8 @@ from afarray.transforms.jvp import JVP_RULES
 from afarray.transforms.vmap import BATCH_RULES
 
 MADE_AFTER_TRANSFORMATIONS = {
+    "reread",
+    "half_matmul",
     "repeat",
     "from_bfloat16",
     "to_bfloat16",

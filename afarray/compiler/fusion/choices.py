@@ -161,8 +161,8 @@ class Choices:
                 return "it feeds a scatter, a running sum or a loop"
             if draft.reductions >= limits.MAX_KERNEL_REDUCTIONS:
                 return "the kernel has reductions enough"
-            is_alone = not draft.reductions and [x.scope for x in elements] == [draft.innermost]
-            if self.is_tiled(node) and not is_alone:
+            along = [[x.scope is draft.innermost for x in read.args[-2:]] for read in elements]
+            if self.is_tiled(node) and (draft.reductions or along != [[False, True]]):
                 return "a tiled product needs a kernel's loops to itself"
             if len({element.scope for element in elements}) > 1:
                 return "it is read at several depths of one loop nest"

@@ -29,8 +29,9 @@ from afarray.compiler.statements.form import (
 )
 from afarray.compiler.statements.values import Apply, Element, Name, Scratch, Symbol, Value
 from afarray.compiler.target import Target
-from afarray.core.dtypes import FLOAT32, FLOAT64
+from afarray.core.dtypes import BOOL, FLOAT32, FLOAT64, INT32, DType
 from afarray.core.primitive import Primitive
+from afarray.ops.elementwise import convert
 
 
 def jam(routine: Routine, schedule: Schedule, target: Target) -> Routine:
@@ -120,15 +121,18 @@ class _Jam:
                 needed |= binding.value.uses
         earlier = [x for x in self._homes if x in needed and x not in own and isinstance(x, Name)]
         body: list[Statement] = [] if guard else indices
-        body += [*(Let(x, self._array(x)[self._loop.variable]) for x in earlier), *statements]
+        body += [Let(x, _as(self._array(x)[self._loop.variable], x.dtype)) for x in earlier]
+        body += statements
         self._homes |= dict.fromkeys((x.name for x in statements if isinstance(x, Let)), body)
         return self._loop._replace(body=[*indices, If(guard, body)] if guard else body)
 
     def _array(self, name: Name) -> Scratch:
         if name not in self._arrays:
-            array = self._arrays[name] = Scratch("lanes", name.dtype, self._loop.extent)
+            # gcc may leave a loop scalar that chooses among float64 by an array of bytes.
+            dtype = INT32 if name.dtype == BOOL and self._loop.kind is Kind.VECTOR else name.dtype
+            array = self._arrays[name] = Scratch("lanes", dtype, self._loop.extent)
             self._declared.append(Declare(array))
-            self._homes[name].append(Store(array[self._loop.variable], name))
+            self._homes[name].append(Store(array[self._loop.variable], _as(name, dtype)))
         return self._arrays[name]
 
     def _block_function(self, value: Value) -> Primitive | None:
@@ -143,6 +147,10 @@ class _Jam:
         self._homes[statement.name] = []
         source, result = self._array(operand), self._array(statement.name)
         return Map(result[0], source[0], self._loop.stop, function)
+
+
+def _as(value: Name | Element, dtype: DType | None) -> Value:
+    return value if value.dtype is dtype else Apply(convert, [value], dtype)
 
 
 def _collides(statement: Statement) -> bool:

@@ -277,6 +277,8 @@ class _Vectors(_Timing):
         """Count a group's jumps in main memory, which the processor does not foresee."""
         if not self.schedule.sides or access.buffer.type.nbytes <= self.target.cache_bytes:
             return 0
+        if self._height > 1:  # the tile before has fetched most of this one's lines
+            return 0
         spans = access.tile(self.schedule)
         length = math.prod(span for x, span in spans.items() if abs(access.strides[x]) == 1)
         gaps = [span for x, span in spans.items() if abs(access.strides[x]) > length]
