@@ -220,3 +220,5 @@ def test_whole_powers_and_logarithms_are_exact_on_the_cpu(dtype):
     whole = np.arange(10, dtype=dtype)
     for found in af.jit(lambda n: (xp.log10(10**n), xp.log2(xp.exp2(n))))(whole):
         assert_same(found, whole)
+    roots = np.arange(-255, 256, dtype=dtype)
+    assert_same(af.jit(xp.cbrt)(roots * roots * roots), roots)

@@ -60,7 +60,7 @@ class CpuDevice(KernelDevice):
             double_math="__builtin_{}",
         )
         # The functions that have a helper named `..._lanes` in vector_math.h.
-        blocks = frozenset(ELEMENTWISE[name] for name in ("sin", "cos"))
+        blocks = frozenset(ELEMENTWISE[name] for name in ("sin", "cos", "tan"))
         super().__init__(Target(block_functions=blocks), dialect)
         self._memory = HostMemory()
         self._runners = [Runner(toolchain) for toolchain in Toolchain.candidates()]

@@ -194,6 +194,33 @@ FUNCTION T af_log1p(T x) {
     return sum == 1 ? x : af_log(sum) + lost;
 }
 
+//: asinh f
+/* For a huge x this and the next are log(2 x), in which neither x * x nor 2 x may be computed. */
+FUNCTION T af_asinh(T x) {
+    const T size = af_fabs(x), grown = size + size * size / (1 + af_sqrt(af_fma(size, size, 1)));
+    return af_copysign(af_log1p(size < 1 / EPSILON ? grown : size) + (size < 1 / EPSILON ? 0 : af_log_two()), x);
+}
+
+//: acosh f
+FUNCTION T af_acosh(T x) {
+    const T t = x < 1 ? NAN : x - 1, grown = t + af_sqrt(af_fma(t, t, 2 * t));
+    return af_log1p(t < 1 / EPSILON ? grown : t) + (t < 1 / EPSILON ? 0 : af_log_two());
+}
+
+//: atanh f
+FUNCTION T af_atanh(T x) {
+    const T size = af_fabs(x), ratio = 2 * size / (1 - size);
+    return af_copysign(af_log1p(size < K(0.5) ? af_fma(ratio, size, 2 * size) : ratio) / 2, x);
+}
+
+//: cbrt f
+/* A step of Newton's method brings back the digits that the logarithm loses. */
+FUNCTION T af_cbrt(T x) {
+    const T size = af_fabs(x), root = af_exp(af_log(size) * (K(1.0) / 3));
+    const T better = af_fma(size / (root * root) - root, K(1.0) / 3, root);
+    return (size > 0) & (size < INF) ? af_copysign(better, x) : x;
+}
+
 //: erf f
 FUNCTION T af_erf(T x) {
     const T size = af_within(af_fabs(x), 0, BITS == 32 ? 4 : 6);
@@ -227,25 +254,25 @@ FUNCTION T af_wave(T x, T quarters) {
 //: wave_limit f
 FUNCTION T af_wave_limit(void) { return BITS == 32 ? K(1e5) : K(1e9); }
 
-//: sin_lanes f
+//: waves f
 /* Huge arguments need the C library, and a call in the first loop would keep it scalar. */
-static void af_sin_lanes(const T* RESTRICT x, T* RESTRICT result, i64 count) {
+FUNCTION void af_waves(const T* RESTRICT x, T* RESTRICT result, i64 count, bool sine, bool cosine) {
     U huge = 0;
     for (i64 l = 0; l < count; l++) {
-        result[l] = af_wave(af_fabs(x[l]), 0) * af_copysign(K(1.0), x[l]);
-        huge |= af_fabs(x[l]) > af_wave_limit() ? (U)1 : (U)0;
+        const T size = af_fabs(x[l]), odd = af_wave(size, 0) * af_copysign(K(1.0), x[l]), even = af_wave(size, 1);
+        result[l] = sine && cosine ? odd / even : sine ? odd : even;
+        huge |= size > af_wave_limit() ? (U)1 : (U)0;
     }
     for (i64 l = 0; huge && l < count; l++)
-        if (af_fabs(x[l]) > af_wave_limit()) result[l] = af_sin(x[l]);
+        if (af_fabs(x[l]) > af_wave_limit())
+            result[l] = sine && cosine ? af_tan(x[l]) : sine ? af_sin(x[l]) : af_cos(x[l]);
 }
 
+//: sin_lanes f
+static void af_sin_lanes(const T* RESTRICT x, T* RESTRICT result, i64 count) { af_waves(x, result, count, 1, 0); }
+
 //: cos_lanes f
-static void af_cos_lanes(const T* RESTRICT x, T* RESTRICT result, i64 count) {
-    U huge = 0;
-    for (i64 l = 0; l < count; l++) {
-        result[l] = af_wave(af_fabs(x[l]), 1);
-        huge |= af_fabs(x[l]) > af_wave_limit() ? (U)1 : (U)0;
-    }
-    for (i64 l = 0; huge && l < count; l++)
-        if (af_fabs(x[l]) > af_wave_limit()) result[l] = af_cos(x[l]);
-}
+static void af_cos_lanes(const T* RESTRICT x, T* RESTRICT result, i64 count) { af_waves(x, result, count, 0, 1); }
+
+//: tan_lanes f
+static void af_tan_lanes(const T* RESTRICT x, T* RESTRICT result, i64 count) { af_waves(x, result, count, 1, 1); }

@@ -13,7 +13,7 @@ from afarray.compiler.cost import CostModel
 from afarray.compiler.graphs.collisions import scatter_by_sorting
 from afarray.compiler.graphs.estimates import Estimates
 from afarray.compiler.graphs.simplify import Simplifier
-from afarray.compiler.graphs.terms import Term
+from afarray.compiler.graphs.terms import Term, where
 from afarray.compiler.primitives import (
     partial_cumulate,
     partial_reduce,
@@ -45,6 +45,7 @@ class _Decomposer(Simplifier):
             linalg.matmul: self._matmul,
             movement.concat: self._concat,
             indexing.scatter: self._scatter,
+            elementwise.exp: self._exp,
         }
 
     def keep(
@@ -128,6 +129,22 @@ class _Decomposer(Simplifier):
         if pieces != (self._part(x, axis, first, rest), self._part(x, axis, 0, first)):
             return None
         return self.emit(rotate, x, axis=axis, first=first)
+
+    def _exp(self, z: Atom) -> Atom | None:
+        """Take a complex one's sine and cosine out of its helper, where they would stay scalar."""
+        if z.type.kind != "c" or elementwise.sin not in self.target.block_functions:
+            return None
+        x, y = Term(self, z).real, Term(self, z).then(elementwise.imag)
+        # A part may be finite though exp(x) is not, and so that is then a product of four roots.
+        is_huge = x > math.floor(math.log(np.finfo(x.dtype).max))
+        root = where(is_huge, x * 0.25, x).then(elementwise.exp)
+        more = where(is_huge, root, x.like(1))
+        cosine, sine = y.then(elementwise.cos), y.then(elementwise.sin)
+        # C99 gives some infinite `x` a result even where `y` is no angle.
+        cosine = where(cosine.differs(cosine) & x.magnitude.equals(math.inf), 1, cosine)
+        sine = where(sine.differs(sine) & x.equals(-math.inf), 1, sine)
+        real, imag = (factor * root * more * more * more for factor in (cosine, sine))
+        return real.then(elementwise.make_complex, where(y.equals(0), y, imag)).atom
 
     def _matmul(self, a: Atom, b: Atom) -> Atom | None:
         dtype = a.type.dtype
