@@ -134,6 +134,13 @@ FUNCTION T af_pow(T x, T y) {
     return af_rint(y) == y ? odd : (x < 0) & (size < INF) ? NAN : result;
 }
 
+//: power f
+/* gcc does not vectorise these choices by an exponent that it knows to be the same in all lanes. */
+FUNCTION T af_power(T a, T b) {
+    const T y = b + 0 * af_copysign(K(1.0), a);
+    return y == 2 ? a * a : af_pow(a, y);
+}
+
 //: sinh f
 /* A large exponential is the square of a smaller one, since it overflows before half of it does. */
 FUNCTION T af_sinh(T x) {
