@@ -14,6 +14,7 @@ import afarray.numpy as xp
 from afarray.core.array import Array
 from afarray.core.dtypes import INT64, real_dtype
 from afarray.core.types import Shape
+from afarray.mutable import cells
 from afarray.ops import elementwise, indexing
 from afarray.runtime.bind import apply, broadcast, convert, reshape, scalar, transpose
 from afarray.runtime.eager import run_staged
@@ -104,7 +105,8 @@ def _slice_of(frame: Shape, offset: int, window: Window) -> tuple[Window, Shape]
         if not low <= start <= high:
             return None
         # The compiler tells stencils by known starts, but a loop over rows must not compile each.
-        is_fixed = high - low < _FEW_STARTS or not low + _EDGE < start < high - _EDGE
+        is_near = high - low < _FEW_STARTS or not low + _EDGE < start < high - _EDGE
+        is_fixed = low == high or (is_near and math.prod(frame) >= cells.SMALL)
         fixed.append(start if is_fixed else None)
     order += [axis for axis in range(len(frame)) if axis not in order]
     whole = Window(*window[:3], frame, tuple(fixed), tuple(lengths), tuple(steps), tuple(order))

@@ -26,6 +26,8 @@ from afarray.runtime.plan import Plan
 _SECONDS_PER_COMPILE = 0.1
 _CALLS, _DIFFERENT = 256, 32  # so many calls, or different calls, take that long again
 _HOST_BYTES_PER_SECOND, _GPU_BYTES_PER_SECOND = 5e9, 1e12
+_SECONDS_PER_ELEMENT = 5e-10  # that a processor's kernel gains on NumPy, even for one call
+_RUNS_TO_COME = 4  # at most, for each so far. Later processes count, as they find the build cached
 _EXPRESSIONS_PER_DEVICE = 512
 RETAINED_BYTES = 2**28  # what pending calls may hold, or if that is more, this many of the largest:
 _RETAINED_ARRAYS = 6
@@ -108,7 +110,7 @@ def is_too_much(total: int, largest: int) -> bool:
 class Expression:
     """A sequence of steps.
 
-    It runs call by call until the time that fusing would have saved pays for compiling it.
+    It runs call by call until the time that a kernel is likely to save pays for compiling it.
     """
 
     def __init__(self, steps: Sequence[Step], outputs: Sequence[int]) -> None:
@@ -122,6 +124,9 @@ class Expression:
         needless -= sum(types[number].nbytes for number in outputs) * (not self.in_place)
         speed = _HOST_BYTES_PER_SECOND if device.capabilities.is_cpu else _GPU_BYTES_PER_SECOND
         self._saving = 2 * max(needless, 0) / speed  # each such byte is written, and read again
+        if device.capabilities.is_cpu:
+            self._saving += sum(plan.work for plan in plans) * _SECONDS_PER_ELEMENT
+        self._runs = 0
         self._debt = _SECONDS_PER_COMPILE * (1 + len(steps) / _CALLS + len({*plans}) // _DIFFERENT)
         self._compiled: BoundedCache[Executable] = BoundedCache(4)
         self._last_use = {
@@ -131,7 +136,8 @@ class Expression:
 
     def is_worth_compiling(self) -> bool:
         """Count one more run, and tell whether it should be a fused one."""
-        self._debt -= self._saving
+        self._runs += 1
+        self._debt -= self._saving * min(self._runs, _RUNS_TO_COME)
         return self._debt <= 0
 
     def run_by_calls(self, inputs: Sequence[Any]) -> list[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from afarray.core.pytree import Structure
 from afarray.core.quiet import quiet
 from afarray.core.script import Script
 from afarray.core.storage import unshared
+from afarray.core.types import Shape
 from afarray.dispatch.active import check_owner
 from afarray.ops import fft, indexing, linalg, movement, sorting
 from afarray.ops.control import LOOPS_AND_BRANCHES
@@ -33,6 +35,7 @@ from afarray.runtime.staging import stage
 # Calls on fewer elements run at once, since recording them costs more than fusing saves.
 _LARGE_ON_HOST, _LARGE_ON_GPU = (0, 0) if os.environ.get("AF_FUSION") == "all" else (2**17, 2**22)
 _IMPOSSIBLE_BYTES = 2**40  # a call that makes so much is tried at once, so that it fails there
+_ROW = 32  # NumPy takes as long to start on a row as to go through so many elements
 _PARTIAL_READS = (movement.reshape, indexing.slice_, indexing.gather)
 _UPDATES = (indexing.update, indexing.scatter)
 _LIBRARY_CALLS = {
@@ -65,7 +68,10 @@ class Plan:
         possible = self.largest_result < _IMPOSSIBLE_BYTES
         self.can_wait = driver.fuses and not optimise and possible and not is_watched(graph)
         large = _LARGE_ON_HOST if self.device.capabilities.is_cpu else _LARGE_ON_GPU
-        self.large = self.can_wait and _largest_size(graph) >= large
+        shapes = _whole_shapes(graph)
+        self.large = self.can_wait and max(map(math.prod, shapes), default=-1) >= large
+        is_loop = self.traffic and not self.calls_library  # of NumPy's, which a kernel can replace
+        self.work = max(math.prod(x) + _ROW * math.prod(x[:-1]) for x in shapes) if is_loop else 0
         self.makes_large = self.largest_made >= 4 * large and not self.largest_updated
 
         self.execute: Executable = self._prepare_and_execute
@@ -182,12 +188,10 @@ def make_plan(
     return Plan(lowered, len(keys), optimise or needs_compiler)
 
 
-def _largest_size(graph: Graph) -> int:
-    sizes = [atom.type.size for atom in graph.outputs]
-    for node in graph.nodes:
-        whole = () if node.primitive in _PARTIAL_READS else node.inputs
-        sizes += [atom.type.size for atom in whole]
-    return max(sizes, default=-1)
+def _whole_shapes(graph: Graph) -> list[Shape]:
+    """List the shapes of the arrays of which every element is read or returned."""
+    read = [x for node in graph.nodes if node.primitive not in _PARTIAL_READS for x in node.inputs]
+    return [atom.type.shape for atom in (*read, *graph.outputs)]
 
 
 def _combines_two(graph: Graph) -> bool:

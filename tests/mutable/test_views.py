@@ -14,7 +14,7 @@ from support import assert_same, is_pending
 import afarray as af
 import afarray.mutable as mp
 import afarray.numpy as xp
-from afarray.mutable import cells, selections
+from afarray.mutable import cells, selections, windows
 
 
 def is_on_device(x):
@@ -89,6 +89,15 @@ def test_a_processor_leaves_shapes_that_keep_changing_to_numpy():
     places = [is_on_device(x[n:] * 2) for n in range(100)]
     assert places[0] and not places[-1]
     assert [is_on_device(x[500:] * 2) for _ in range(100)][-1]
+
+
+def test_the_rows_of_a_small_array_are_written_by_one_program():
+    centres, points = mp.zeros((12, 2)), mp.ones((cells.SMALL, 2))
+    places = [windows.locate(centres[n]._view, centres._root) for n in range(12)]
+    assert len({window for window, _ in places}) == 1
+    for n in range(12):
+        centres[n] = (points * n).mean(0)
+    assert centres[:, 1].tolist() == list(range(12))
 
 
 def test_large_calls_wait_and_small_ones_are_numpys():

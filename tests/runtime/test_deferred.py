@@ -97,12 +97,14 @@ def test_changing_scalars_and_offsets_compile_once(real_backend, compiled):
     assert len(compiled) == 1
 
 
-def test_a_one_off_expression_is_not_compiled_but_a_repeated_one_is(compiled, monkeypatch):
+@pytest.mark.parametrize("function", [lambda x: xp.sum(x * x + x) / 2, xp.sum])
+def test_a_one_off_expression_is_not_compiled_but_a_repeated_one_is(
+    compiled, monkeypatch, function
+):
     monkeypatch.setattr(pending, "_SECONDS_PER_COMPILE", 0.1)
     x = large()
     for iteration in range(30):
-        total = xp.sum(x * x + x)
-        assert float(total) == 2 * SIZE
+        assert float(function(x)) == SIZE
         assert iteration or not compiled
     assert len(compiled) == 1
 

@@ -26,7 +26,7 @@ __all__ = ["convolve", "correlate"]
 
 # How many products may be in memory at once where nothing fuses them into their sums.
 _STORED_PRODUCTS = 2**18
-_PRODUCTS_WORTH_COMPILING = 2**24
+_PRODUCTS_WORTH_COMPILING = 2**22
 
 
 def convolve(
@@ -105,7 +105,9 @@ def direct_convolution(x: Array, kernel: Array, corner: Sequence[int], shape: Sh
         return _fused_sums(x, kernel, tuple(corner), shape, overhangs)
     if not is_large or x.backend != Backend.CPU:
         return _sums(x, kernel, *corner, shape=shape, overhangs=overhangs)
-    if products >= _PRODUCTS_WORTH_COMPILING and x.device._driver.fuses:
+    if x.device._driver.fuses:
+        if products < _PRODUCTS_WORTH_COMPILING:  # unless it is repeated
+            return _sums(x, kernel, *corner, shape=shape, overhangs=overhangs)
         return _fused_sums(x, kernel, tuple(corner), shape, overhangs)
     axis = next(axis for axis, count in enumerate(shape) if count > 1)
     half = shape[axis] // 2
