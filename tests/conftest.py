@@ -14,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import references
 import verifying
 
 import afarray as af
@@ -43,6 +44,9 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--rewrite-dumps"):
         items[:] = [item for item in items if "same_dump" in item.fixturenames]
+    for item in items:
+        if reason := references.objection(item.nodeid):
+            item.add_marker(pytest.mark.skip(reason))
 
 
 def pytest_terminal_summary(terminalreporter):
