@@ -71,6 +71,21 @@ def test_correlate2d_always_conjugates_its_second_operand():
     assert_same(signal.correlate2d(small, large, "valid"), expected, **CLOSE)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_fftconvolve_of_a_long_signal_goes_by_blocks(backend, dtype):
+    for first, second, axes in [
+        (20_000, 2, None),
+        (256, 16 * 769 - 255, None),
+        (70_001, 700, None),
+        ((20_000, 1), (9, 3), 0),
+        ((2, 20_000), (1, 30), None),
+    ]:
+        a, b = pair(first, second, dtype)
+        largest = abs(scipy.signal.fftconvolve(a, b, axes=axes)).max()
+        for mode in MODES:
+            agree_with_scipy("fftconvolve", a, b, mode, axes, scale=largest)
+
+
 def test_fftconvolve():
     shapes = [((5, 6), (2, 3)), ((5, 6), (5, 2)), ((1, 6), (4, 7)), ((4, 1), (1, 3)), (0, 2)]
     for (first, second), mode, axes in itertools.product(shapes, MODES, (None, -1, (1, 0), ())):

@@ -11,12 +11,14 @@ from afarray.numpy.arguments import Axes, as_axes
 from afarray.numpy.creation.basic import asarray, zeros
 from afarray.numpy.elementwise.rounding import rint
 from afarray.numpy.manipulation.padding import pad
+from afarray.numpy.manipulation.shapes import moveaxis
 from afarray.numpy.products.convolution import direct_convolution, kept_part, mirrored
 from afarray.numpy.promotion import promote, promote_inexact, widen_half
 from afarray.runtime.eager import staged
 
 # Three transforms of n points take about as long as this many times n log2(n) direct products.
 _TRANSFORM_COST = 8
+_BLOCK_TAILS, _SHORTEST_BLOCK, _FEWEST_BLOCKS = 4, 2**10, 16
 _PADDING_MODES = {"wrap": "wrap", "circular": "wrap", "symm": "symmetric", "symmetric": "symmetric"}
 
 
@@ -119,14 +121,11 @@ def fftconvolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", axes: Axes =
     chosen = tuple(axis for axis in chosen if 1 not in (first.shape[axis], second.shape[axis]))
     extents = [tuple(x.shape[axis] for axis in chosen) for x in (first, second)]
     corner, shape = kept_part(extents[0], extents[1], mode)
-    if chosen:
-        lengths = [_quick_length(n + k - 1) for n, k in zip(*extents, strict=True)]
-        is_complex = first.dtype.kind == "c"
-        forward, inverse = (fft.fftn, fft.ifftn) if is_complex else (fft.rfftn, fft.irfftn)
-        spectrum = forward(first, lengths, chosen) * forward(second, lengths, chosen)
-        result = inverse(spectrum, lengths, chosen)
+    if len(chosen) == 1:
+        pair = (moveaxis(x, chosen[0], -1) for x in (first, second))
+        result = moveaxis(_by_blocks(*sorted(pair, key=lambda x: x.shape[-1])), -1, chosen[0])
     else:
-        result = first * second
+        result = _by_transforms(first, second, chosen) if chosen else first * second
     window = dict(zip(chosen, zip(corner, shape, strict=True), strict=True))
     for axis, extent in enumerate(result.shape):
         count = first.shape[axis] if mode == "same" else extent
@@ -134,6 +133,26 @@ def fftconvolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", axes: Axes =
     return result[
         tuple(slice(start, start + count) for _, (start, count) in sorted(window.items()))
     ]
+
+
+def _by_transforms(first: Array, second: Array, axes: Shape) -> Array:
+    """Return the full convolution, which may have grown further at its ends."""
+    lengths = [_quick_length(first.shape[axis] + second.shape[axis] - 1) for axis in axes]
+    is_complex = first.dtype.kind == "c"
+    forward, inverse = (fft.fftn, fft.ifftn) if is_complex else (fft.rfftn, fft.irfftn)
+    return inverse(forward(first, lengths, axes) * forward(second, lengths, axes), lengths, axes)
+
+
+def _by_blocks(short: Array, long: Array) -> Array:
+    """The same along the last axis, by overlapping blocks where the lengths differ enough."""
+    tail, extent = short.shape[-1] - 1, long.shape[-1]
+    step = max(1 << (_BLOCK_TAILS * tail).bit_length(), _SHORTEST_BLOCK) - tail
+    if (count := -(-(extent + tail) // step)) < _FEWEST_BLOCKS:
+        return _by_transforms(short, long, (-1,))
+    blocks = pad(long, {-1: (0, count * step - extent)}).reshape(*long.shape[:-1], count, step)
+    pieces = _by_transforms(short[..., None, :], blocks, (-1,))
+    tails = pad(pieces[..., :-1, step:], {-2: (1, 0), -1: (0, step - tail)})
+    return (pieces[..., :step] + tails).reshape(*pieces.shape[:-2], count * step)
 
 
 def _quick_length(least: int) -> int:
