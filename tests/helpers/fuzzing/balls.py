@@ -300,6 +300,8 @@ def transformed(function, x, length, axis):
     if x.dtype.kind not in "fc" or x.dtype == np.float16 or not np.isfinite(x.middle).all():
         raise Undecidable
     result = function(wide(x.middle), length, axis)
+    if not x.shape[axis]:  # where NumPy's `irfft` reads memory that it has not set
+        result = np.zeros_like(result)
     count = max(result.shape[axis], x.shape[axis])
     terms = x.radius + rounding(x.middle, 4 * np.log2(2 * count))
     dtype = np.result_type(x.dtype, np.complex64)
