@@ -10,7 +10,7 @@ from pathlib import Path
 
 import afarray as af
 import afarray.numpy as xp
-from afarray.backends.cpu import batches, toolchain
+from afarray.backends.cpu import batches, fft, toolchain
 
 TARGETS = ("x86_64-windows-gnu", "aarch64-macos", "x86_64-macos", "aarch64-linux-gnu")
 
@@ -25,14 +25,16 @@ def varied(x: af.Array) -> tuple[af.Array, ...]:
 def main() -> None:
     with af.use_backend("cpu"):
         kernels = af.explain(varied, xp.ones((300, 300), xp.float32)).kernels
+    runner = Path(toolchain.__file__).with_name("runner.c").read_text(encoding="utf-8")
+    generated = batches.joined([*{kernel.source for kernel in kernels}])
     with tempfile.TemporaryDirectory() as folder:
-        generated, output = Path(folder, "kernels.c"), Path(folder, "out.o")
-        generated.write_text(batches.joined([*{kernel.source for kernel in kernels}]))
+        source, output = Path(folder, "source.c"), Path(folder, "out.o")
         for target in TARGETS:
-            for source in (Path(toolchain.__file__).with_name("runner.c"), generated):
+            for text in (runner, generated, fft.kernel_source(32), fft.kernel_source(64)):
+                source.write_text(text, encoding="utf-8")
                 options = "-target", target, "-O1", "-w", "-c", source, "-o", output
                 subprocess.run([sys.executable, "-m", "ziglang", "cc", *options], check=True)
-            print(f"{target}: runner.c and {len(kernels)} kernels compile")
+            print(f"{target}: runner.c, fft.c and {len(kernels)} kernels compile")
 
 
 if __name__ == "__main__":

@@ -105,8 +105,11 @@ def link_call(device: ProgramDevice, call: LibraryCall, kernels: Rendered) -> Ex
         return device.library_call(call)
     script = Script(len(call.reads))
     names = dict(zip(call.reads, script.parameters, strict=True))
-    names |= {buffer: script.call(device.allocator(buffer.type)) for buffer in call.writes}
-    for kernel in (*kernels[call].before, kernels[call]):
+    launches = *kernels[call].before, kernels[call]
+    for buffer in (*call.writes, *(x for kernel in launches for x in kernel.buffers)):
+        if buffer not in names:
+            names[buffer] = script.call(device.allocator(buffer.type))
+    for kernel in launches:
         if kernel.groups:
             launch = device.launcher(device.load(kernel.source), kernel)
             script.call(launch, *map(names.__getitem__, kernel.buffers))

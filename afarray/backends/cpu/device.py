@@ -39,6 +39,7 @@ from afarray.backend_api import (
 
 from .batches import batches
 from .eager import numpy_executable
+from .fft import plan_fft
 from .library import plan_call
 from .machine import Assembly
 from .memory import HostMemory, without_slivers
@@ -147,9 +148,11 @@ class CpuDevice(KernelDevice):
     def nested(self, step: Nested, kernels: Rendered) -> Executable:
         assert self._runner
 
-        def plan(inner: Kernel | LibraryCall | Nested) -> Launch | Executable | None:
+        def plan(inner: Kernel | LibraryCall | Nested) -> list[Launch] | Executable | None:
             if isinstance(inner, Kernel):
-                return Launch(self.load(kernels[inner].source), kernels[inner])
+                return [Launch(self.load(kernels[inner].source), kernels[inner])]
+            if isinstance(inner, LibraryCall) and (last := plan_fft(inner)):
+                return [Launch(self.load(x.source), x) for x in (*last.before, last)]
             if isinstance(inner, LibraryCall):
                 return link_call(self, inner, kernels)
             return link_nest(self, inner, kernels) if inner in kernels else None
@@ -186,6 +189,8 @@ class CpuDevice(KernelDevice):
         return script.call(_with_shape, buffer, script.constant(type.shape))
 
     def library_call(self, call: LibraryCall) -> Callable[..., Sequence[np.ndarray]]:
+        if passes := plan_fft(call):
+            return link_call(self, call, {call: passes})
         return plan_call(call, self.allocator)
 
     def memory_usage(self, buffers: Iterable[Any]) -> tuple[int, int]:

@@ -32,7 +32,7 @@ class Assembly:
     def __init__(
         self,
         step: Nested,
-        plan: Callable[[Kernel | LibraryCall | Nested], Launch | Executable | None],
+        plan: Callable[[Kernel | LibraryCall | Nested], list[Launch] | Executable | None],
         allocator: Callable[[ArrayType], Callable[[], np.ndarray]],
     ) -> None:
         self._plan, self._allocator, self._slots = plan, allocator, Slots(step)
@@ -73,8 +73,10 @@ class Assembly:
     def _inline(self, program: Program) -> None:
         for step in program.steps:
             plan = self._plan(step)
-            if isinstance(plan, Launch):
-                self._emit(Op.LAUNCH, plan.address, *self._list(plan.buffers))
+            if isinstance(plan, list):
+                for launch in plan:
+                    self._emit(Op.LAUNCH, launch.address, *self._list(launch.buffers))
+                self._referents += plan
             elif plan:
                 for buffer in step.writes:
                     if self._slots[buffer] is buffer:  # the call brings its own memory
@@ -83,9 +85,9 @@ class Assembly:
                 self._emit(
                     Op.CALL, len(self._referents), *self._list(given), *self._list(step.writes)
                 )
+                self._referents.append(plan)
             elif isinstance(step, Nested):
                 self._nested(step)
-            self._referents += [plan] if plan else []
         for pair in self._slots.swaps[program]:
             self._emit(Op.SWAP, *map(self._slot, pair))
 

@@ -21,7 +21,7 @@ class RenderedKernel:
 
     source: str
     buffers: tuple[Buffer, ...]
-    values: tuple[np.generic, ...]
+    values: tuple[np.generic | np.ndarray, ...]  # arrays only on a CPU
     groups: int
     group_size: int
     work: int  # roughly, in additions
@@ -30,7 +30,7 @@ class RenderedKernel:
     # Of a loop or a branch. Any buffer that its step does not give it is a new one.
     results: tuple[Buffer, ...] = ()
     suspension: Suspension | None = None
-    before: tuple[RenderedKernel, ...] = ()  # of a user's kernel: those that clear its results
+    before: tuple[RenderedKernel, ...] = ()  # the other kernels of a library call
 
 
 Rendered: TypeAlias = dict[Step, RenderedKernel]
