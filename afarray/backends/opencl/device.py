@@ -46,6 +46,11 @@ _SPARE_MAPPINGS = 2000
 _ALLOCATING = ("create_buffer", "clCreateBuffer", "clEnqueueMigrateMemObjects")
 
 
+def _kernel_of(program: cl._Program) -> cl.Kernel:
+    """PyOpenCL's C++ calls back into Python for this, and crashes if exit ends the thread there."""
+    return uninterrupted(cl.Kernel, program, "af_kernel")
+
+
 def _spare_mappings() -> float:
     """PoCL 3.1 maps each kernel and never unmaps it, and aborts when Linux allows no more."""
     try:
@@ -159,13 +164,13 @@ class OpenClDevice(QueueDevice):
 
         def load(binary: bytes) -> cl.Kernel:
             if built:
-                return cl.Kernel(built.pop(), "af_kernel")
+                return _kernel_of(built.pop())
             program = cl._Program(self._context, [self._handle], [binary])
-            return cl.Kernel(self._built(program), "af_kernel")
+            return _kernel_of(self._built(program))
 
         try:
             if self.has_own_cache:
-                return cl.Kernel(uninterrupted(from_source, source), "af_kernel")
+                return _kernel_of(uninterrupted(from_source, source))
             return cached_build(source, self._toolchain, compile_source, load)
         except cl.Error as error:
             raise self.failure(error) from error
@@ -216,7 +221,7 @@ class OpenClDevice(QueueDevice):
 
         def enqueue(queue: Commands, buffers: Sequence[Any]) -> None:
             if (kernel := copies.get(queue)) is None:
-                kernel = cl.Kernel(function.memory.get_info(cl.kernel_info.PROGRAM), "af_kernel")
+                kernel = _kernel_of(function.memory.get_info(cl.kernel_info.PROGRAM))
                 for position, value in enumerate(values, len(buffers)):
                     kernel._set_arg_buf(position, value.tobytes())
                 copies[queue] = kernel
