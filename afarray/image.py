@@ -13,6 +13,7 @@ from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import FLOAT32, real_dtype
 from afarray.core.types import Shape
 from afarray.numpy.arguments import as_shape
+from afarray.numpy.products.precision import PrecisionLike, check_precision
 from afarray.numpy.promotion import widen_half
 from afarray.scipy.compiling import compiled
 from afarray.scipy.stencils import along, fold
@@ -92,7 +93,11 @@ def _resized(x: Array, *, shape: Shape, method: ResizeMethod, antialias: bool) -
 
 
 def resize(
-    image: ArrayLike, shape: Sequence[int], method: str | ResizeMethod, antialias: bool = True
+    image: ArrayLike,
+    shape: Sequence[int],
+    method: str | ResizeMethod,
+    antialias: bool = True,
+    precision: PrecisionLike = None,
 ) -> Array:
     """Interpolate to a new shape, which has an extent for every axis.
 
@@ -102,6 +107,7 @@ def resize(
     >>> af.image.resize(xp.asarray([0.0, 4.0]), (4,), "linear").tolist()
     [0.0, 1.0, 3.0, 4.0]
     """
+    check_precision(precision)
     x, shape = xp.asarray(image), as_shape(shape)
     if len(shape) != x.ndim:
         raise ValueError(f"shape must have an extent for each axis of {x.shape}, not be {shape}")

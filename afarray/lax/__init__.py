@@ -14,7 +14,6 @@ from afarray.lax import (
     slicing,
     solvers,
 )
-from afarray.lax.arguments import Precision, PrecisionLike
 from afarray.lax.control import *
 from afarray.lax.convolution import *
 from afarray.lax.elementwise import *
@@ -27,6 +26,7 @@ from afarray.lax.shapes import broadcast as broadcast  # or jedi finds helpers o
 from afarray.lax.shapes import transpose as transpose
 from afarray.lax.slicing import *
 from afarray.lax.solvers import *
+from afarray.numpy.products.precision import Precision, PrecisionLike
 
 __all__ = ["Precision", "PrecisionLike", "linalg"]
 __all__ += control.__all__

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import enum
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import afarray.numpy as xp
 from afarray.core.array import Array
@@ -12,33 +11,9 @@ from afarray.core.dtypes import FLOAT32, DType
 from afarray.numpy.arguments import as_integers, narrow
 from afarray.numpy.promotion import cast_all, common_dtype
 from afarray.runtime.bind import convert
+from afarray.transforms.vmap import vmap
 
 _KINDS = {"b": "boolean", "i": "signed", "u": "unsigned", "f": "floating-point", "c": "complex"}
-
-
-class Precision(enum.StrEnum):
-    """The least precision that a product may have. Each is met, as products have the highest."""
-
-    DEFAULT = "default"
-    HIGH = "high"
-    HIGHEST = "highest"
-
-    @classmethod
-    def _missing_(cls, value: object) -> Precision | None:
-        fast = dict.fromkeys([None, "fastest", "bfloat16"], cls.DEFAULT)
-        high = dict.fromkeys(["bfloat16_3x", "tensorfloat32"], cls.HIGH)
-        names: dict[Any, Precision] = {**fast, **high, "float32": cls.HIGHEST}
-        return names.get(value)
-
-
-PrecisionLike: TypeAlias = str | Sequence[str] | None
-
-
-def check_precision(precision: Any) -> None:
-    """Accept a `Precision` or its name, or a pair with one for each operand."""
-    is_pair = isinstance(precision, tuple | list) and len(precision) == 2
-    for one in precision if is_pair else [precision]:
-        Precision(one)
 
 
 def kind_of(dtype: DType) -> str:
@@ -91,3 +66,10 @@ def distinct_axes(name: str, axes: Sequence[int], ndim: int) -> tuple[int, ...]:
 
 def other_axes(ndim: int, *groups: Sequence[int]) -> list[int]:
     return [axis for axis in range(ndim) if not any(axis in group for group in groups)]
+
+
+def for_each(function: Callable[..., Any], *stacks: Array, ndim: int = 2) -> Any:
+    """Apply a function of single matrices, or vectors, to stacks whose leading axes are equal."""
+    for _ in stacks[0].shape[:-ndim]:
+        function = vmap(function)
+    return function(*stacks)

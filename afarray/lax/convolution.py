@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.core.types import Shape
-from afarray.lax.arguments import PrecisionLike, matched, per_axis, summing_dtype
+from afarray.lax.arguments import matched, per_axis, summing_dtype
 from afarray.lax.products import dot_general, product_dtypes
 from afarray.lax.shapes import collapse, pad, spread_extent
 from afarray.lax.windows import (
@@ -22,6 +22,7 @@ from afarray.lax.windows import (
     unfold,
 )
 from afarray.numpy.arguments import DTypeLike
+from afarray.numpy.products.precision import PrecisionLike
 from afarray.runtime.bind import convert, filled, transpose
 from afarray.runtime.eager import staged
 from afarray.runtime.operands import as_operand

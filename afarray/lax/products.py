@@ -10,8 +10,9 @@ from typing import NamedTuple, TypeAlias, cast
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import DType
-from afarray.lax.arguments import PrecisionLike, check_precision, distinct_axes, kind_of, other_axes
+from afarray.lax.arguments import distinct_axes, kind_of, other_axes
 from afarray.numpy.arguments import DTypeLike, chosen_dtype
+from afarray.numpy.products.precision import PrecisionLike, check_precision
 from afarray.numpy.promotion import common_dtype
 from afarray.runtime.bind import convert, transpose
 from afarray.runtime.eager import staged

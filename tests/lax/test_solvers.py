@@ -62,8 +62,27 @@ def test_other_factorisations():
     product = lax.linalg.symmetric_product(r, MATRIX, alpha=2, beta=1, symmetrize_output=True)
     assert_same(product, 2 * r @ r.T + np.tril(MATRIX) + np.tril(MATRIX, -1).T, ulps=4)
     assert np.isnan(lax.linalg.cholesky(-MATRIX)[0, 0])
-    with pytest.raises(NotImplementedError, match="pivoting"):
-        lax.linalg.qr(MATRIX, pivoting=True)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_pivoted_and_polar_factors(like_jax, dtype):
+    def program(lib, a):
+        linalg = lib.lax.linalg
+        return linalg.qr(a, pivoting=True), linalg.qr(a.T, pivoting=True), linalg.qdwh(a)[:2]
+
+    like_jax(program, sample((5, 3), dtype), ulps=2000)
+    assert lax.linalg.qdwh(MATRIX)[3]
+    assert [x.item() for x in lax.linalg.qdwh(MATRIX, max_iterations=1)[2:]] == [1, False]
+    with pytest.raises(ValueError, match="as many rows"):
+        lax.linalg.qdwh(MATRIX[:2])
+
+
+def test_the_real_schur_form_on_each_backend(backend):
+    a = np.stack([sample((5, 5)), np.ones((5, 5), "f4"), np.roll(np.eye(5, dtype="f4"), 1, 0)])
+    t, z = af.device_get(lax.linalg.schur(a))
+    assert_same(z @ t @ z.mT, a, ulps=50, scale=abs(a).max())
+    assert_same(lax.linalg.schur(a, compute_schur_vectors=False)[0], t, ulps=50, scale=1)
+    assert np.isnan(lax.linalg.schur(a[0] * np.nan)[0]).any()
 
 
 @pytest.mark.parametrize("size", [1, 6])

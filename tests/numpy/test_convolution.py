@@ -148,3 +148,17 @@ def test_convolutions_in_kernels(backend):
 
 def test_op_by_op(backend):
     agree("convolve", *pair(2000, 200, "int32"), "same")
+
+
+def test_any_precision_is_met_and_an_unknown_one_is_refused():
+    x, signal = xp.asarray(sample((3, 3))), af.scipy.signal
+    calls = [
+        *((f, x[0], x[1]) for f in (xp.convolve, xp.correlate)),
+        *((f, x, x) for f in (signal.correlate, signal.convolve2d, signal.correlate2d)),
+        (xp.linalg.multi_dot, [x, x, x]),
+        (af.image.resize, x, (4, 5), "linear"),
+    ]
+    for function, *arguments in calls:
+        assert_same(function(*arguments, precision=af.lax.Precision.HIGH), function(*arguments))
+        with pytest.raises(ValueError, match="precision"):
+            function(*arguments, precision="exact")

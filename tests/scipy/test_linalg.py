@@ -37,6 +37,8 @@ def test_factors_of_any_shape(shape, dtype):
     if a.size:
         compare("polar", a)
         compare("polar", a, "left")
+        side = "left" if shape[-2] < shape[-1] else "right"
+        assert_close(linalg.polar(a, side, method="qdwh"), linalg.polar(a, side))
 
 
 @each_dtype
@@ -74,6 +76,20 @@ def test_schur_form_and_square_root(a):
     assert not np.tril(t, -1).any()
     assert_close([z @ t @ adjoint(z), root @ root], [a, a])
     assert_close(z @ adjoint(z), np.zeros_like(a) + np.eye(a.shape[-1], dtype=a.dtype))
+
+
+@pytest.mark.parametrize("a", [sample((2, 7, 7), "float32"), np.ones((12, 12), "f4"), *HARD])
+def test_the_real_schur_form_has_a_block_for_each_complex_pair(a):
+    t, z = af.device_get(linalg.schur(a))
+    diagonal, above, below = (np.diagonal(t, k, -2, -1) for k in (0, 1, -1))
+    assert not np.tril(t, -2).any()
+    assert not (below[..., 1:] * below[..., :-1]).any()
+    assert (above * np.sign(below) < 0)[below != 0].all()
+    assert not np.diff(diagonal)[below != 0].any()
+    assert_close(z @ t @ adjoint(z), np.asarray(a))
+    t, z = af.device_get(linalg.rsf2csf(t, z))
+    assert not np.tril(t, -1).any()
+    assert_close(z @ t @ adjoint(z), np.asarray(a, t.dtype))
 
 
 @each_dtype

@@ -14,6 +14,7 @@ from afarray.numpy.creation import diagonals
 from afarray.numpy.linalg.matrices import identities, require_matrices
 from afarray.numpy.linalg.systems import inv
 from afarray.numpy.products import matrices
+from afarray.numpy.products.precision import PrecisionLike, check_precision
 from afarray.runtime.eager import staged
 
 
@@ -31,8 +32,9 @@ def _matrix_power(a: Array, n: int) -> Array:
     return result
 
 
-def multi_dot(arrays: Sequence[ArrayLike]) -> Array:
+def multi_dot(arrays: Sequence[ArrayLike], *, precision: PrecisionLike = None) -> Array:
     """Multiply a chain of matrices in the cheapest order. Its ends may be vectors."""
+    check_precision(precision)
     if len(arrays) < 2:
         raise ValueError("Expecting at least two arrays.")
     return matrices.dot(*arrays) if len(arrays) == 2 else _multi_dot(*arrays)

@@ -16,6 +16,7 @@ from afarray.numpy.creation.basic import asarray
 from afarray.numpy.manipulation.padding import pad
 from afarray.numpy.manipulation.shapes import concatenate, flip
 from afarray.numpy.ordering.searching import where
+from afarray.numpy.products.precision import PrecisionLike, check_precision
 from afarray.numpy.promotion import cast_all, common_dtype, widen_half
 from afarray.ops import indexing, movement, reductions
 from afarray.runtime.bind import apply, broadcast, convert, reshape, scalar
@@ -30,29 +31,40 @@ _PRODUCTS_WORTH_COMPILING = 2**22
 
 
 def convolve(
-    a: ArrayLike, v: ArrayLike, mode: str = "full", *, preferred_element_type: DTypeLike = None
+    a: ArrayLike,
+    v: ArrayLike,
+    mode: str = "full",
+    *,
+    precision: PrecisionLike = None,
+    preferred_element_type: DTypeLike = None,
 ) -> Array:
     """Convolve two vectors.
 
     The result has every overlap ("full"), the length of the longer vector ("same"), or only the
     complete overlaps ("valid").
     """
-    a, v = _vectors(a, v, preferred_element_type)
+    a, v = _vectors(a, v, precision, preferred_element_type)
     return _convolve_vectors(a, v, mode, late=False)
 
 
 def correlate(
-    a: ArrayLike, v: ArrayLike, mode: str = "valid", *, preferred_element_type: DTypeLike = None
+    a: ArrayLike,
+    v: ArrayLike,
+    mode: str = "valid",
+    *,
+    precision: PrecisionLike = None,
+    preferred_element_type: DTypeLike = None,
 ) -> Array:
     """Return the sums of `a[n + k] * conj(v[n])`, for the shifts `k` that `mode` selects."""
     a, v = asarray(a), asarray(v)
     if not a.ndim or not v.ndim:
         raise ValueError("correlate needs vectors, not scalars")
-    a, v = _vectors(a, v, preferred_element_type)
+    a, v = _vectors(a, v, precision, preferred_element_type)
     return _convolve_vectors(a, mirrored(v), mode, late=v.size > a.size)
 
 
-def _vectors(a: ArrayLike, v: ArrayLike, dtype: DTypeLike) -> list[Array]:
+def _vectors(a: ArrayLike, v: ArrayLike, precision: PrecisionLike, dtype: DTypeLike) -> list[Array]:
+    check_precision(precision)
     arrays = [asarray(a), asarray(v)]
     if any(x.ndim > 1 or not x.size for x in arrays):
         shapes = " and ".join(str(x.shape) for x in arrays)

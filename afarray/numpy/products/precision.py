@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import enum
 import functools
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -14,7 +15,31 @@ from afarray.numpy.data_types import astype, result_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PRECISIONS = "default fastest bfloat16 high bfloat16_3x tensorfloat32 highest float32".split()
+
+class Precision(enum.StrEnum):
+    """The least precision that a product may have. Each is met, as products have the highest."""
+
+    DEFAULT = "default"
+    HIGH = "high"
+    HIGHEST = "highest"
+
+    @classmethod
+    def _missing_(cls, value: object) -> Precision:
+        fast = dict.fromkeys([None, "fastest", "bfloat16"], cls.DEFAULT)
+        high = dict.fromkeys(["bfloat16_3x", "tensorfloat32"], cls.HIGH)
+        names: dict[Any, Precision] = {**fast, **high, "float32": cls.HIGHEST}
+        if value not in names:
+            raise ValueError(f"precision must be a lax.Precision or its name, not {value!r}")
+        return names[value]
+
+
+PrecisionLike: TypeAlias = str | Sequence[str] | None
+
+
+def check_precision(precision: Any) -> None:
+    """Accept a `Precision` or its name, or a pair with one for each operand."""
+    for one in precision if isinstance(precision, tuple | list) else [precision]:
+        Precision(one)
 
 
 def with_precision(product: Function) -> Function:
@@ -24,10 +49,7 @@ def with_precision(product: Function) -> Function:
     def call(
         *args: Any, precision: Any = None, preferred_element_type: DTypeLike = None, **kwargs: Any
     ) -> Array:
-        if precision is not None:
-            for one in precision if isinstance(precision, tuple | list) else [precision]:
-                if one is not None and one not in _PRECISIONS:
-                    raise ValueError(f"precision must be a lax.Precision or its name, not {one!r}")
+        check_precision(precision)
         if preferred_element_type is None:
             return product(*args, **kwargs)
         dtype = chosen_dtype(preferred_element_type)

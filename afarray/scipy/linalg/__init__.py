@@ -35,7 +35,7 @@ from afarray.scipy.linalg.systems import (
     solve,
     solve_triangular,
 )
-from afarray.scipy.linalg.triangular import hessenberg, schur, solve_sylvester, sqrtm
+from afarray.scipy.linalg.triangular import hessenberg, rsf2csf, schur, solve_sylvester, sqrtm
 
 __all__ = [
     "LinAlgError",
@@ -68,6 +68,7 @@ __all__ = [
     "pascal",
     "polar",
     "qr",
+    "rsf2csf",
     "schur",
     "solve",
     "solve_sylvester",

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 from afarray.core.array import Array, ArrayLike
 from afarray.numpy.linalg.matrices import as_inexact, require_finite, require_matrices
 from afarray.numpy.promotion import widen_half
 from afarray.runtime.operands import as_operand
-from afarray.transforms.vmap import vmap
 
 
 def widened(x: ArrayLike) -> Array:
@@ -34,10 +30,3 @@ def system(a: Array, b: Array) -> tuple[Array, Array, bool]:
     a, b = as_inexact(widened(a), widened(b))
     vectors = b.ndim == 1 or b.shape == a.shape[:-1]
     return a, b[..., None] if vectors else b, vectors
-
-
-def for_each(function: Callable[..., Any], *stacks: Array, ndim: int = 2) -> Any:
-    """Apply a function of single matrices, or vectors, to stacks whose leading axes are equal."""
-    for _ in stacks[0].shape[:-ndim]:
-        function = vmap(function)
-    return function(*stacks)

@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from afarray import lax
 from afarray import numpy as xp
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import INT32
 from afarray.numpy.linalg.matrices import adjoint
 from afarray.numpy.linalg.systems import substitute
 from afarray.runtime.eager import staged
-from afarray.scipy.linalg.arguments import checked, for_each, system
-from afarray.scipy.linalg.elimination import exchanged
-from afarray.transforms.control import fori_loop, stop_gradient
+from afarray.scipy.linalg.arguments import checked, system
 
 
 def eigh(
@@ -104,10 +102,7 @@ def qr(
 
 @staged("a")
 def _qr(a: Array, mode: str, pivoting: bool) -> tuple[Array, ...]:
-    orders = [for_each(_column_order, stop_gradient(a))] if pivoting else []
-    for order in orders:
-        a = xp.take_along_axis(a, order[..., None, :], -1, mode="clip")
-    q, r = xp.linalg.qr(a, "complete" if mode == "full" else "reduced")
+    q, r, *orders = lax.linalg.qr(a, pivoting=pivoting, full_matrices=mode == "full")
     if mode == "r":
         return xp.pad(
             r, [(0, 0)] * (a.ndim - 2) + [(0, a.shape[-2] - r.shape[-2]), (0, 0)]
@@ -115,25 +110,16 @@ def _qr(a: Array, mode: str, pivoting: bool) -> tuple[Array, ...]:
     return q, r, *orders
 
 
-def _column_order(a: Array) -> Array:
-    """Take next the column that is longest outside the span of those taken."""
-    places = xp.arange(a.shape[1], dtype=INT32)
-
-    def step(k: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        lengths = xp.where(places < k, -1, xp.linalg.norm(state[0], axis=1))
-        columns, order = (exchanged(x, k, xp.argmax(lengths)) for x in state)
-        unit = xp.where(lengths.max() > 0, columns[k] / lengths.max(), 0)
-        return columns - (columns @ unit.conj())[:, None] * unit, order
-
-    return fori_loop(0, min(a.shape), step, (a.T, places))[1] if a.size else places
-
-
 def polar(a: ArrayLike, side: str = "right", *, method: str = "svd") -> tuple[Array, Array]:
     """Return an orthonormal U and a positive semidefinite P, with `a = U @ P` or on the left."""
     if side not in ("right", "left"):
         raise ValueError(f"side must be 'right' or 'left', not {side!r}")
-    if method != "svd":
-        raise NotImplementedError(f"method={method!r} is not supported; 'svd' gives the same")
+    if method not in ("svd", "qdwh"):
+        raise ValueError(f"method must be 'svd' or 'qdwh', not {method!r}")
+    if method == "qdwh":
+        turn = adjoint if side == "left" else xp.asarray
+        u, p, *_ = lax.linalg.qdwh(turn(checked(a, True, square=False)))
+        return turn(u), p
     u, s, vh = svd(a, full_matrices=False)
     outer = adjoint(vh) if side == "right" else u
     return u @ vh, (outer * s[..., None, :]) @ adjoint(outer)

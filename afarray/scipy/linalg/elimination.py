@@ -8,6 +8,8 @@ from typing import Any
 from afarray import numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import INT32, real_dtype
+from afarray.lax.arguments import for_each
+from afarray.lax.orthogonal import exchanged
 from afarray.numpy.arguments import broadcast_shapes
 from afarray.numpy.linalg.matrices import adjoint
 from afarray.numpy.linalg.systems import substitute
@@ -15,13 +17,9 @@ from afarray.numpy.ordering.sorting import take_rows
 from afarray.ops import linalg
 from afarray.runtime.bind import bind, broadcast
 from afarray.runtime.eager import staged
-from afarray.scipy.linalg.arguments import check, checked, for_each, system
+from afarray.scipy.linalg.arguments import check, checked, system
 from afarray.scipy.linalg.systems import transposition
 from afarray.transforms.control import fori_loop, scan
-
-
-def exchanged(x: Array, i: Array, j: Array) -> Array:
-    return x.at[i].set(x[j]).at[j].set(x[i])
 
 
 def _eliminate(a: Array) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ from afarray.numpy.elementwise.rounding import rint
 from afarray.numpy.manipulation.padding import pad
 from afarray.numpy.manipulation.shapes import moveaxis
 from afarray.numpy.products.convolution import direct_convolution, kept_part, mirrored
+from afarray.numpy.products.precision import PrecisionLike, check_precision
 from afarray.numpy.promotion import promote, promote_inexact, widen_half
 from afarray.runtime.eager import staged
 
@@ -31,13 +32,20 @@ def _operands(in1: ArrayLike, in2: ArrayLike) -> list[Array]:
     return promote(first, second)
 
 
-def convolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "auto") -> Array:
+def convolve(
+    in1: ArrayLike,
+    in2: ArrayLike,
+    mode: str = "full",
+    method: str = "auto",
+    precision: PrecisionLike = None,
+) -> Array:
     """Convolve two arrays of one rank.
 
     The result has every overlap ("full"), the shape of `in1` ("same"), or only the complete
     overlaps ("valid"). `method` is "direct", "fft", or "auto": the FFT where that saves work and
     the operands are floating-point.
     """
+    check_precision(precision)
     if method not in ("auto", "direct", "fft"):
         raise ValueError(f"method must be 'auto', 'direct' or 'fft', not {method!r}")
     first, second = _operands(in1, in2)
@@ -58,9 +66,15 @@ def _transform_pays(first: Array, second: Array, shape: Shape) -> bool:
     return first._type.kind in "fc" and products > _TRANSFORM_COST * points * math.log2(points + 1)
 
 
-def correlate(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "auto") -> Array:
+def correlate(
+    in1: ArrayLike,
+    in2: ArrayLike,
+    mode: str = "full",
+    method: str = "auto",
+    precision: PrecisionLike = None,
+) -> Array:
     """Cross-correlate two arrays of one rank. The options are those of `convolve`."""
-    return convolve(in1, mirrored(in2), mode, method)
+    return convolve(in1, mirrored(in2), mode, method, precision)
 
 
 def convolve2d(
@@ -69,11 +83,13 @@ def convolve2d(
     mode: str = "full",
     boundary: str = "fill",
     fillvalue: ArrayLike = 0,
+    precision: PrecisionLike = None,
 ) -> Array:
     """Convolve two matrices directly.
 
     Beyond its edges `in1` holds `fillvalue` ("fill"), repeats ("wrap") or is mirrored ("symm").
     """
+    check_precision(precision)
     return _convolve_matrices(in1, in2, mode, boundary, fillvalue, late=False)
 
 
@@ -83,8 +99,10 @@ def correlate2d(
     mode: str = "full",
     boundary: str = "fill",
     fillvalue: ArrayLike = 0,
+    precision: PrecisionLike = None,
 ) -> Array:
     """Cross-correlate two matrices directly. The options are those of `convolve2d`."""
+    check_precision(precision)
     return _convolve_matrices(in1, mirrored(in2), mode, boundary, fillvalue, late=True)
 
 
