@@ -36,11 +36,11 @@ from afarray.runtime.staging import stage
 _LARGE_ON_HOST, _LARGE_ON_GPU = (0, 0) if os.environ.get("AF_FUSION") == "all" else (2**17, 2**22)
 _IMPOSSIBLE_BYTES = 2**40  # a call that makes so much is tried at once, so that it fails there
 _ROW = 32  # NumPy takes as long to start on a row as to go through so many elements
+_TRANSFORM_PASSES = 8  # a compiled FFT gains as much as so many compiled loops
 _PARTIAL_READS = (movement.reshape, indexing.slice_, indexing.gather)
 _UPDATES = (indexing.update, indexing.scatter)
-_LIBRARY_CALLS = {
-    x for m in (fft, linalg, sorting) for x in vars(m).values() if type(x) is Primitive
-}
+_TRANSFORMS = {fft.fft, fft.rfft, fft.irfft}
+_LIBRARY_CALLS = {x for m in (linalg, sorting) for x in vars(m).values() if type(x) is Primitive}
 _COMPILED = {*LOOPS_AND_BRANCHES, user_kernel}  # even outside `jit`
 _VIEWS = (movement.broadcast, movement.reshape, movement.transpose, indexing.slice_)
 
@@ -63,15 +63,17 @@ class Plan:
                 sizes[node.primitive in _UPDATES] += [v.type.nbytes for v in node.outputs]
         self.largest_updated, self.largest_made = max(sizes[True]), max(sizes[False])
         self.traffic = sum(sizes[True]) + sum(sizes[False])  # when it is not fused
-        self.calls_library = any(node.primitive in _LIBRARY_CALLS for node in graph.nodes)
+        primitives = {node.primitive for node in graph.nodes}
+        self.calls_library = bool(primitives & (_LIBRARY_CALLS | _TRANSFORMS))
         self.largest_result = max((type_.nbytes for type_ in self.types), default=0)
         possible = self.largest_result < _IMPOSSIBLE_BYTES
         self.can_wait = driver.fuses and not optimise and possible and not is_watched(graph)
         large = _LARGE_ON_HOST if self.device.capabilities.is_cpu else _LARGE_ON_GPU
         shapes = _whole_shapes(graph)
         self.large = self.can_wait and max(map(math.prod, shapes), default=-1) >= large
-        is_loop = self.traffic and not self.calls_library  # of NumPy's, which a kernel can replace
+        is_loop = self.traffic and not primitives & _LIBRARY_CALLS  # which a kernel can replace
         self.work = max(math.prod(x) + _ROW * math.prod(x[:-1]) for x in shapes) if is_loop else 0
+        self.work *= _TRANSFORM_PASSES if primitives & _TRANSFORMS else 1
         self.makes_large = self.largest_made >= 4 * large and not self.largest_updated
 
         self.execute: Executable = self._prepare_and_execute

@@ -120,9 +120,11 @@ def cumulate(x: Any, *, axis: int, op: str) -> np.ndarray:
 
 
 def _transform(name: str, x: Any, **options: Any) -> np.ndarray:
+    if x.size <= _TERMS_PER_THREAD and x.dtype.char in "dD":  # which spares SciPy's slow import
+        return getattr(np.fft, name)(x, **options)
     import scipy.fft
 
-    workers = min(x.size // _TERMS_PER_THREAD, usable_cores()) if x.size > _TERMS_PER_THREAD else 1
+    workers = min(max(x.size // _TERMS_PER_THREAD, 1), usable_cores())
     return getattr(scipy.fft, name)(x, workers=workers, **options)
 
 
