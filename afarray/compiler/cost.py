@@ -30,7 +30,7 @@ SHORT_AXIS = 4  # an axis this short is always written out
 SMALL_ROW = 8192  # a row this short may be a single group's work even when rows are few
 SMALL_PRODUCT = 2**14  # multiplications below which a matrix product is fused, not called
 SMALL_PRODUCT_RESULT = 256  # a long product with so few results is a split reduction
-TILE_ROWS = 6  # of four vectors each, that a CPU sums in its registers
+TILE_ROWS = 6  # that a CPU sums in its registers
 TINY_BRANCHES = 512  # work of all branches together, up to which a loop runs them all
 SMALL_SIDE = 32  # of the largest matrix that is factorised by generated kernels
 MANY_MATRICES = 64  # in a stack whose factorisation is worth compiling, even outside a loop
@@ -46,6 +46,7 @@ _ROTATED_SIDE = 6  # up to which a CPU's vectors make up for the work of Jacobi'
 _LAUNCH_WORK = 2**23  # of a thread that has its lanes to itself: some tens of milliseconds
 _STRIP = 256  # iterations that repay moving a loop's state through memory
 _PIECES_PER_UNIT = 16  # so that the last to finish leaves the others idle only briefly
+_PIECES_TO_STORE, _TERMS_PER_SUBTOTAL = 4, 32  # which repay a second kernel
 _FINER_IN_LOOPS = 8
 _POINTS_PER_UNIT = 1024
 _VALUES_PER_PRIVATE_PLACE = 8  # below this, combining the copies costs more than it saves
@@ -105,6 +106,11 @@ class CostModel:
         if pieces < 2 or rows * extent * columns < self.prices.row_piece * 2:
             return None
         return -(-extent // (pieces * 64)) * 64
+
+    def stores_subtotals(self, terms: int, subtotals: int, results: int) -> bool:
+        """Tell whether a reduction of several axes has too few results to be one kernel."""
+        fewest = max(_PIECES_TO_STORE * self.prices.row_piece, subtotals * _TERMS_PER_SUBTOTAL)
+        return 1 < results <= _POINTS_PER_UNIT and terms >= fewest
 
     def scan_piece(self, rows: int, extent: int, columns: int) -> int | None:
         """As `piece` for a running sum, whose operand is read twice if it is cut."""

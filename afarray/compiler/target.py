@@ -25,6 +25,7 @@ class Target:
     replays_conditions: bool = False  # and so can loops and branches of them
     half_products: tuple[DType, ...] = ()  # float16, or bfloat16's uint16: what `half_matmul` takes
     registers: int = 256  # 4-byte values that a lane keeps at hand
+    tile_bytes: int = 256  # of one row of the sums that a CPU keeps in its registers
     local_bytes: int = 2**17  # of fast memory that a group has to itself
     cache_bytes: int = 2**21  # of the largest cache that is still fast
     max_arguments: int = 1000

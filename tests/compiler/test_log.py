@@ -8,6 +8,7 @@ from support import ROOT
 import afarray as af
 import afarray.numpy as xp
 from afarray.compiler import pipeline
+from afarray.compiler.target import Target
 
 
 def sections(dumps):
@@ -30,7 +31,8 @@ def test_the_tests_verify_whatever_is_compiled(monkeypatch):
         af.jit(xp.negative)(xp.ones(10**5))
 
 
-def test_the_architecture_page_shows_real_dumps(same_dump):
+def test_the_architecture_page_shows_real_dumps(same_dump, monkeypatch):
+    monkeypatch.setattr(af.devices("cpu")[0]._driver, "target", Target())
     path, names = ROOT / "docs/architecture.md", {}
     page = path.read_text()
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)

@@ -44,7 +44,7 @@ from .library import plan_call
 from .machine import Assembly
 from .memory import HostMemory, without_slivers
 from .runner import Launch, Runner
-from .toolchain import Toolchain, cure, processor_name
+from .toolchain import Toolchain, cure, has_wide_vectors, processor_name
 
 _HERE = Path(__file__).parent
 _DLPACK_HOST_MEMORY = (1, 3)  # plain, and pinned by CUDA
@@ -62,7 +62,11 @@ class CpuDevice(KernelDevice):
         )
         # The functions that have a helper named `..._lanes` in vector_math.h.
         blocks = frozenset(ELEMENTWISE[name] for name in ("sin", "cos", "tan"))
-        super().__init__(Target(block_functions=blocks), dialect)
+        # Other processors' vector registers hold a quarter of what those of AVX-512 do.
+        lanes, tile_bytes = (16, 256) if has_wide_vectors() else (8, 64)
+        super().__init__(
+            Target(lanes=lanes, tile_bytes=tile_bytes, block_functions=blocks), dialect
+        )
         self._memory = HostMemory()
         self._runners = [Runner(toolchain) for toolchain in Toolchain.candidates()]
         self._use(self._runners[0] if self._runners else None)

@@ -24,6 +24,13 @@ typedef unsigned long long u64; typedef float f32;
 #else
 #define VECTOR _Pragma("GCC ivdep")
 #endif
+/* gcc writes out a loop of up to 16 steps first, and may then leave it scalar. Held to fewer, it
+   makes vectors first, and writes those out. With AVX-512 the loops that matter are longer. */
+#if defined __clang__ || defined __AVX512F__
+#define FEW_LANES
+#else
+#define FEW_LANES _Pragma("GCC unroll 4")
+#endif
 
 //: tile
 LOCAL $type ${name}_array[$size], *const $name = __builtin_assume_aligned(${name}_array, 64);

@@ -58,6 +58,10 @@ def processor_name() -> str:
     return _processor().get("model name") or platform.machine()
 
 
+def has_wide_vectors() -> bool:
+    return "avx512f" in _processor().get("flags", "")
+
+
 def cure() -> str:
     """Say how to come by a compiler that works."""
     if os.environ.get("CC"):

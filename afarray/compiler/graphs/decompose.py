@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from afarray.compiler import cost as limits
-from afarray.compiler.cost import CostModel
+from afarray.compiler.cost import LOAD_COST, CostModel
 from afarray.compiler.graphs.collisions import scatter_by_sorting
 from afarray.compiler.graphs.estimates import Estimates
 from afarray.compiler.graphs.simplify import Simplifier
@@ -75,17 +75,32 @@ class _Decomposer(Simplifier):
             x = self.reshape(x, reductions.without_axes(shape, (last,)))
             return self.emit(reductions.reduce, x, axes=axes[:-1], op=op)
         if len(axes) > 1:
-            if axes[-2] == last - 1 and (self.estimates[x].flat or shape[last - 1] == 1):
-                merged = shape[last - 1] * shape[last]
-                x = self.reshape(x, (*shape[: last - 1], merged, *shape[last + 1 :]))
-            else:
-                x = self.emit(reductions.reduce, x, axes=(last,), op=op)
-            return self.emit(reductions.reduce, x, axes=axes[:-1], op=op)
+            return self._reduce_several(x, axes, op)
         chunk = self.model.piece(*self._around(x, last))
         if chunk is None:
             return None
         partial = self.emit(partial_reduce, x, axis=last, op=op, chunk=chunk, positions=False)
         return self._finish(partial, last, op)
+
+    def _reduce_several(self, x: Atom, axes: tuple[int, ...], op: str) -> Atom:
+        """From the last of the axes back, merge those that merge freely, and reduce the others."""
+        terms, results = x.type.size, math.prod(reductions.without_axes(x.type.shape, axes))
+        while len(axes) > 1:
+            shape, breaks, first = x.type.shape, self.estimates[x].breaks, (last := axes[-1])
+            while first - 1 in axes and (shape[first - 1] == 1 or not breaks >> (first - 1) & 1):
+                first -= 1
+            if first < last:
+                merged = math.prod(shape[first : last + 1])
+                x = self.reshape(x, (*shape[:first], merged, *shape[last + 1 :]))
+            elif self.model.stores_subtotals(terms, x.type.size // shape[last], results):
+                chunk = self.model.piece(*self._around(x, last)) or shape[last]
+                x = self.emit(partial_reduce, x, axis=last, op=op, chunk=chunk, positions=False)
+                x = self._finish(x, last, op)
+                terms = x.type.size
+            else:
+                x = self.emit(reductions.reduce, x, axes=(last,), op=op)
+            axes = axes[: -max(last - first, 1)]
+        return self.emit(reductions.reduce, x, axes=axes, op=op)
 
     def _finish(self, partial: Atom, axis: int, op: str) -> Atom:
         return self.keep(reductions.reduce, [partial], {"axes": (axis,), "op": op})[0]
@@ -157,6 +172,9 @@ class _Decomposer(Simplifier):
         if not self.model.generates_product(*sizes):
             if dtype.kind in "fiu" and self.model.tiles_product(*sizes[1:]):
                 b = self.emit(reread, b)
+                is_computed = self.estimates[a].cost > LOAD_COST  # and would be again for each tile
+                if is_computed and columns * dtype.itemsize > self.target.tile_bytes:
+                    a = self.emit(reread, a)
             elif dtype.kind in "fc":
                 piece = None if batch else self.model.product_piece(rows, inner, columns)
                 return self._in_pieces(Term(self, a), Term(self, b), piece).atom if piece else None

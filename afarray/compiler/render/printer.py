@@ -130,11 +130,10 @@ class _Printer(Text):
             case If(condition, body) | While(condition, body):
                 word = type(statement).__name__.lower()
                 yield from (f"{word} ({self.value(condition)}) {{", *self.block(body), "}")
-            case For(variable, stop, _, body, kind, start, step):
-                n, hint = (
-                    self.name(variable),
-                    f"{kind.name} " * (kind not in (Kind.SERIAL, Kind.ROW)),
-                )
+            case For(variable, stop, extent, body, kind, start, step):
+                n = self.name(variable)
+                hint = f"{kind.name} " * (kind not in (Kind.SERIAL, Kind.ROW))
+                hint += "FEW_LANES " * (kind is Kind.VECTOR and extent in (8, 16))
                 test = f"{n} = {self.value(start)}; {n} < {self.value(stop)}; {n} += {step}"
                 yield from (f"{hint}for (idx {test}) {{", *self.block(body), "}")
 

@@ -24,7 +24,7 @@ _SHORT_SIDE = 16  # a thread may take all of such an axis
 _LANE_ARRAY_ELEMENTS = 4096  # of all a task's arrays together, so that they stay in the L1 cache
 _WIDEST_VECTOR = 2048
 _VECTOR_WIDTHS = (16, 32, 64)  # the last has enough accumulators to hide an addition's latency
-_TILE_HEIGHT, _TILE_ROW_BYTES = 64, 256  # of a tile in the cache, and of one in registers
+_TILE_HEIGHT = 64  # of a tile in the cache
 _CHUNKS = (0, 32, 128)
 _KEPT_BY_A_TASK = 8192
 
@@ -104,7 +104,7 @@ def _for_vectors(profile: Profile, target: Target) -> Iterator[Schedule]:
     widest = min(max(fitting, target.lanes), _WIDEST_VECTOR)
     if profile.loops:  # its points may be slow, so make enough tasks of them
         widest = min(widest, max(power_of_two(profile.points // target.units), _VECTOR_WIDTHS[-1]))
-    widths = [widest, *(x for x in reversed(_VECTOR_WIDTHS[1:]) if x < widest)]
+    widths = [widest, *(x for x in reversed(_VECTOR_WIDTHS) if target.lanes < x < widest)]
     crossings = [x for x in _crossings(profile) if x[0].variable not in profile.bounding]
     itemsize = max((x.itemsize for x in profile.accesses if x.site.levels), default=1)
     for along, across in crossings[: 1 if serial else None]:  # a scatter keeps its order
@@ -114,10 +114,11 @@ def _for_vectors(profile: Profile, target: Target) -> Iterator[Schedule]:
             # Lanes of a fixed number stay in registers through a loop.
             overlaps = bool(profile.loops) and not profile.in_place and width <= _VECTOR_WIDTHS[-1]
             yield Schedule((Side((along,), width), *second), overlaps=overlaps, serial=serial)
-            if across and overlaps and not serial and _is_product(profile, along, across):
-                rows = Side((across,), 1, min(across.extent, TILE_ROWS))
-                if width * itemsize <= _TILE_ROW_BYTES:
-                    yield Schedule((Side((along,), width), rows), overlaps=True)
+        if across and not (profile.in_place or serial) and _is_product(profile, along, across):
+            rows = Side((across,), 1, min(across.extent, TILE_ROWS))
+            most = min(target.tile_bytes // itemsize, _VECTOR_WIDTHS[-1], along.extent)
+            for width in dict.fromkeys(min(x, most) for x in widths):
+                yield Schedule((Side((along,), width), rows), overlaps=True)
     if profile.rows and not _scans(profile):
         # gcc unrolls a loop over a single vector, and then may leave it scalar.
         is_long = max(row.extent for row in profile.rows) >= _VECTOR_WIDTHS[1]

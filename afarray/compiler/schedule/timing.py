@@ -30,8 +30,8 @@ _UNIT_REGISTERS, _BASE_REGISTERS = 2**16, 20
 
 # A CPU. Starting a task or a loop; a step that waits for the last:
 _TASK, _VECTOR_LOOP, _FOLD_STEP, _SERIAL_STEP = 10, 14, 48, 6
-# What a vector's elements take to arrive: from a short stride, any other, a transposed square:
-_SHUFFLES, _GATHER, _TRANSPOSE = 4, 64, 24
+_SHUFFLES, _TRANSPOSE = 4, 24  # to fill a vector from a short stride, or a transposed square
+_GATHER = 4.0  # for each of its elements, from any other stride
 _REREAD = 2  # a vector from the second cache
 _FAR_ELEMENT = 3  # times as long, if each is in a cache line of its own
 _SPILL = 2.5  # an accumulator that is not in a register
@@ -262,8 +262,9 @@ class _Vectors(_Timing):
             loads = self.issues(access.site) * self._load_price(access, stride)
             return loads + self._bursts(access) * self.prices.wait
         far = stride * access.itemsize >= _SECTOR_BYTES and access.bytes > self.target.local_bytes
-        price = _SHUFFLES if stride in (2, 3, 4) else _GATHER * (_FAR_ELEMENT if far else 1)
-        return self.issues(access.site, by_element=True) / self.target.lanes * price
+        price = _GATHER * (_FAR_ELEMENT if far else 1)
+        price = _SHUFFLES / self.target.lanes if stride in (2, 3, 4) else price
+        return self.issues(access.site, by_element=True) * price
 
     def _load_price(self, access: Access, stride: float) -> float:
         """Vectors that every row of points reads again come from the second cache."""
@@ -287,7 +288,7 @@ class _Vectors(_Timing):
     def copy_price(self, access: Access) -> float:
         tile, lane = access.tile(self.schedule), self.schedule.sides[0].axes[0].variable
         squares = access.is_transposed(self.schedule) and min(tile[lane], [*tile.values()][-1]) >= 4
-        return _TRANSPOSE if squares else _GATHER
+        return _TRANSPOSE if squares else _GATHER * self.target.lanes
 
     def overhead(self) -> float:
         schedule, total = self.schedule, float(_TASK)
