@@ -52,3 +52,21 @@ def test_axes_merge_across_a_broadcast_that_stretches_both():
     x = xp.asarray(sample((8, 24, 36, 40)))
     kernels = af.explain(lambda x, y: (x * y).sum((0, 1, 2)), x, x[0, 0, 0]).kernels
     assert kernels[0].writes[0].ndim == 2
+
+
+CUTS = {
+    "a computed index": lambda xp, x, i: xp.exp(x[i] * 2) + x[i - 1],
+    "a remainder": lambda xp, x, i: xp.tanh(x % 0.3) // 0.01,
+    "in a sum": lambda xp, x, i: xp.exp(x[i]).sum(),
+}
+
+
+@pytest.mark.parametrize("name", CUTS)
+def test_a_costly_function_shares_no_loop_with_what_may_stay_scalar(name):
+    program, x = CUTS[name], sample(5000, "float64")
+    i = x.argsort()
+    check(program, x, i, mode=af.jit, ulps=8, scale=1)
+    kernel = af.explain(lambda *x: program(xp, *x), xp.asarray(x), xp.asarray(i)).kernels[0]
+    loops = kernel.source.partition("TASKS run")[2].split("VECTOR")
+    (costly,) = [loop for loop in loops if re.search("exp_|tanh_", loop)]
+    assert not re.search("CLAMP|remainder|floor_divide", costly)

@@ -2,7 +2,8 @@
 
 The body is cut into runs of plain statements, and each run gets a copy of the loop. That is the
 one kind of loop that every C compiler vectorises, and unrolled it is a tile in registers. What is
-the same in all iterations is done once. A value that outlives its run gets an array.
+the same in all iterations is done once. A value that outlives its run gets an array. What may
+stay scalar, such as a read at a computed index, shares no run with a costly function.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from afarray.compiler.cost import CHEAP_COST
 from afarray.compiler.schedule.value import Schedule
 from afarray.compiler.statements.form import (
     Declare,
@@ -29,9 +31,12 @@ from afarray.compiler.statements.form import (
 )
 from afarray.compiler.statements.values import Apply, Element, Name, Scratch, Symbol, Value
 from afarray.compiler.target import Target
-from afarray.core.dtypes import BOOL, FLOAT32, FLOAT64, INT32, DType
+from afarray.core.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, UINT64, DType
 from afarray.core.primitive import Primitive
-from afarray.ops.elementwise import convert
+from afarray.ops.elementwise import Elementwise, convert, floor_divide, fmod, remainder
+
+_CUT_STATEMENTS = 100  # of a body that is cut by choice, since its arrays are on the stack
+_DIVISIONS = (floor_divide, fmod, remainder)
 
 
 def jam(routine: Routine, schedule: Schedule, target: Target) -> Routine:
@@ -45,6 +50,7 @@ class _Jam:
     def __init__(self, loop: For, target: Target) -> None:
         self._loop = loop._replace(sinks=False)
         self._functions = target.block_functions if loop.kind is Kind.VECTOR else frozenset()
+        self._is_narrow = target.lanes < Target.lanes  # only AVX-512 casts vectors of int64
         self._varying: set[Symbol] = {loop.variable}
         self._indices: dict[Symbol, Let] = {}  # each run computes these again
         self._homes: dict[Symbol, list[Statement]] = {}  # the runs that computed the others
@@ -66,8 +72,12 @@ class _Jam:
         result: list[Statement] = []
         loads: list[Statement] = []  # first, so that all a thread's reads are in flight together
         pending: list[Statement] = []
+        may_cut = self._loop.kind is Kind.VECTOR and len(statements) <= _CUT_STATEMENTS
+        last: bool | None = None  # what `_vectorises` has said of the pending statements
 
         def finish_run() -> None:
+            nonlocal last
+            last = None
             for run in filter(None, (loads, pending)):
                 result.append(self._run(run, guard))
                 run.clear()
@@ -89,6 +99,10 @@ class _Jam:
                     finish_run()
                     result.append(self._map(statement, function))
                 else:
+                    if may_cut and (own := self._vectorises(statement, by_position)) is not None:
+                        if last is (not own):
+                            finish_run()
+                        last = own
                     early = by_position and self._loop.kind is Kind.UNROLLED
                     (loads if early and isinstance(statement.value, Element) else pending).append(
                         statement
@@ -134,6 +148,19 @@ class _Jam:
             self._declared.append(Declare(array))
             self._homes[name].append(Store(array[self._loop.variable], _as(name, dtype)))
         return self._arrays[name]
+
+    def _vectorises(self, statement: Let, by_position: bool) -> bool | None:
+        """Tell a costly function from what may keep its whole run scalar. Most are neither."""
+        value = statement.value
+        if isinstance(value, Element):
+            return None if by_position or isinstance(value.memory, Scratch) else False
+        if not isinstance(value, Apply) or not isinstance(value.op, Primitive):
+            return None
+        if value.op is convert and self._is_narrow and not by_position:
+            dtypes = {x.dtype for x in (value, *value.operands)}
+            return False if dtypes & {INT64, UINT64} and dtypes & {FLOAT32, FLOAT64} else None
+        is_costly = isinstance(value.op, Elementwise) and value.op.cost > CHEAP_COST
+        return value.op not in _DIVISIONS if is_costly else None
 
     def _block_function(self, value: Value) -> Primitive | None:
         if isinstance(value, Apply) and value.op in self._functions:
