@@ -41,6 +41,7 @@ SUM_BLOCK = 256
 SERIAL_SCAN = 4096
 
 _TILED_BYTES = 2**18  # of a product's right factor, which each tile reads from the cache
+_THIN_RESULT, _THIN_FACTOR = 16, 64  # elements
 _PRODUCT_PIECE, _TALL = 2**10, 2**17
 _ROTATED_SIDE = 6  # up to which a CPU's vectors make up for the work of Jacobi's method
 _LAUNCH_WORK = 2**23  # of a thread that has its lanes to itself: some tens of milliseconds
@@ -136,6 +137,12 @@ class CostModel:
             or (work <= SMALL_PRODUCT and not self.target.generic)
             or (self.repeated and count * rows * inner * width * size <= 4 * self.prices.call_work)
         )
+
+    def is_thin_product(self, rows: int, inner: int, columns: int, is_complex: bool) -> bool:
+        """Tell a product whose result or one factor is too small for the blocks of a CPU's BLAS."""
+        factor = min(2 * rows * inner, inner * columns) * (4 if is_complex else 1)
+        is_thin = rows * columns <= _THIN_RESULT or factor <= _THIN_FACTOR
+        return is_thin and not (self.target.is_gpu or self.target.generic)
 
     def product_piece(self, rows: int, inner: int, columns: int) -> int | None:
         """Return the length to cut a tall product's inner axis into, for a GPU's library."""

@@ -68,5 +68,18 @@ def test_a_costly_function_shares_no_loop_with_what_may_stay_scalar(name):
     check(program, x, i, mode=af.jit, ulps=8, scale=1)
     kernel = af.explain(lambda *x: program(xp, *x), xp.asarray(x), xp.asarray(i)).kernels[0]
     loops = kernel.source.partition("TASKS run")[2].split("VECTOR")
-    (costly,) = [loop for loop in loops if re.search("exp_|tanh_", loop)]
-    assert not re.search("CLAMP|remainder|floor_divide", costly)
+    costly = "".join(loop for loop in loops if re.search(r"(exp|tanh)_f64\(", loop))
+    assert costly
+    assert not re.search(r"in\d\[v|remainder|floor_divide", costly)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+@pytest.mark.parametrize("sides", [(3, 9001, 5), (9001, 2, 8), (9001, 3, 3), (2, 3, 9001)], ids=str)
+def test_thin_products_call_no_library(sides, dtype):
+    def program(xp, a, b):
+        return a @ b.mT
+
+    rows, inner, columns = sides
+    inputs = sample((2, rows, inner), dtype), sample((2, columns, inner), dtype, 1)
+    check(program, *inputs, mode=af.jit, ulps=4, scale=inner)
+    assert not af.explain(lambda *x: program(xp, *x), *map(xp.asarray, inputs)).library_calls

@@ -175,6 +175,9 @@ class _Decomposer(Simplifier):
                 is_computed = self.estimates[a].cost > LOAD_COST  # and would be again for each tile
                 if is_computed and columns * dtype.itemsize > self.target.tile_bytes:
                     a = self.emit(reread, a)
+            elif self.model.is_thin_product(rows, inner, columns, dtype.kind == "c"):
+                if self.target.lanes <= columns < rows > inner:  # so vectors lie along its rows
+                    b = self.emit(reread, b)
             elif dtype.kind in "fc":
                 piece = None if batch else self.model.product_piece(rows, inner, columns)
                 return self._in_pieces(Term(self, a), Term(self, b), piece).atom if piece else None
