@@ -213,3 +213,13 @@ def test_peak_memory_is_what_explain_lists(real_backend, name):
     listed = [*results, *report.buffers]
     rounded = sum(x.nbytes * 1.125 + 512 for x in listed)  # as the pool rounds sizes up
     assert sum(af.memory_info()) - before <= rounded
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+def test_a_polynomial_from_degree_zero_computes_no_power(backend, dtype):
+    def program(xp, x):
+        return x**0, sum(xp.where(xp.isfinite(x), x, 1) ** n for n in range(5))
+
+    x = np.array([0, -0.0, 2, -3, np.inf, np.nan], dtype)
+    check(program, x, mode=af.jit)
+    assert all("power" not in kernel.source for kernel in explain(program, xp.asarray(x)).kernels)

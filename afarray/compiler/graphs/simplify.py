@@ -13,7 +13,7 @@ from afarray.core.quiet import quiet
 from afarray.core.types import Shape
 from afarray.ops import control, elementwise, host_math, indexing, movement, reductions
 
-_MULTIPLIED_POWERS = (1, 2, 3, 4)
+_MULTIPLIED_POWERS = (0, 1, 2, 3, 4)
 _ROOTED_POWERS = (-1.5, -0.5, 0.5, 1.5)
 _NEUTRAL: dict[Primitive, int] = {
     elementwise.add: 0,
@@ -160,8 +160,8 @@ class Simplifier(GraphBuilder):
         return self.emit(elementwise.divide, one if exponent > -1 else self._rooted(x, -1), root)
 
     def _multiplied(self, x: Atom, exponent: int) -> Atom:
-        if exponent == 1:
-            return x
+        if exponent < 2:
+            return x if exponent else self.filled(1, x.type.shape, x.type.dtype)
         half = exponent // 2
         factors = self._multiplied(x, half), self._multiplied(x, exponent - half)
         return self.emit(elementwise.multiply, *factors)
