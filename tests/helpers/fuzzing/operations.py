@@ -130,7 +130,10 @@ class Operations:
                 x = self.emit(f"{x}[{before}{self.choose(f':{want}', f'{have - want}:')}]")
             elif 1 != have < want:
                 repeated = f"{x}[{before}xp.arange({want}) % {have}]"
-                x = self.emit(self.choose(f"{x}[{before}:1]", repeated))
+                text = self.choose(f"{x}[{before}:1]", repeated)
+                if text == repeated and self.values[x].size * want > self.drawing.largest * have:
+                    raise Undecidable  # before the reference runs out of memory making it
+                x = self.emit(text)
         if self.shape(x) != shape:
             x = self.emit(f"xp.broadcast_to({x}, {shape})")
         return x if dtype in (None, self.dtype(x)) else self.cast(x, dtype)
