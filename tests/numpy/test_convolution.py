@@ -162,3 +162,11 @@ def test_any_precision_is_met_and_an_unknown_one_is_refused():
         assert_same(function(*arguments, precision=af.lax.Precision.HIGH), function(*arguments))
         with pytest.raises(ValueError, match="precision"):
             function(*arguments, precision="exact")
+
+
+@pytest.mark.parametrize("product", [xp.dot, af.lax.dot])
+def test_several_precisions_must_be_a_pair(product):
+    x = xp.asarray(sample((3, 3)))
+    assert_same(product(x, x, precision=(None, "highest")), product(x, x))
+    with pytest.raises(ValueError, match="pair"):
+        product(x, x, precision=["highest"] * 3)

@@ -38,8 +38,13 @@ PrecisionLike: TypeAlias = str | Sequence[str] | None
 
 def check_precision(precision: Any) -> None:
     """Accept a `Precision` or its name, or a pair with one for each operand."""
-    for one in precision if isinstance(precision, tuple | list) else [precision]:
-        Precision(one)
+    if isinstance(precision, tuple | list):
+        if len(precision) != 2:
+            raise ValueError(f"precision must be one value or a pair, not {precision!r}")
+        for one in precision:
+            Precision(one)
+    elif precision is not None:  # looking up None would add half to a small product's time
+        Precision(precision)
 
 
 def with_precision(product: Function) -> Function:
