@@ -124,7 +124,7 @@ def _transform(name: str, x: Any, **options: Any) -> np.ndarray:
         return getattr(np.fft, name)(x, **options)
     import scipy.fft
 
-    workers = min(max(x.size // _TERMS_PER_THREAD, 1), usable_cores())
+    workers = min(x.size // _TERMS_PER_THREAD, usable_cores()) if x.size > _TERMS_PER_THREAD else 1
     return getattr(scipy.fft, name)(x, workers=workers, **options)
 
 
