@@ -77,16 +77,14 @@ class _Decomposer(Simplifier):
         if len(axes) > 1:
             return self._reduce_several(x, axes, op)
         chunk = self.model.piece(*self._around(x, last))
-        if chunk is None:
-            return None
-        partial = self.emit(partial_reduce, x, axis=last, op=op, chunk=chunk, positions=False)
-        return self._finish(partial, last, op)
+        return None if chunk is None else self._reduce_in_pieces(x, last, op, chunk)
 
     def _reduce_several(self, x: Atom, axes: tuple[int, ...], op: str) -> Atom:
         """From the last of the axes back, merge those that merge freely, and reduce the others."""
         terms, results = x.type.size, math.prod(reductions.without_axes(x.type.shape, axes))
         while len(axes) > 1:
-            shape, breaks, first = x.type.shape, self.estimates[x].breaks, (last := axes[-1])
+            shape, breaks = x.type.shape, self.estimates[x].breaks
+            first = last = axes[-1]
             while first - 1 in axes and (shape[first - 1] == 1 or not breaks >> (first - 1) & 1):
                 first -= 1
             if first < last:
@@ -94,13 +92,16 @@ class _Decomposer(Simplifier):
                 x = self.reshape(x, (*shape[:first], merged, *shape[last + 1 :]))
             elif self.model.stores_subtotals(terms, x.type.size // shape[last], results):
                 chunk = self.model.piece(*self._around(x, last)) or shape[last]
-                x = self.emit(partial_reduce, x, axis=last, op=op, chunk=chunk, positions=False)
-                x = self._finish(x, last, op)
+                x = self._reduce_in_pieces(x, last, op, chunk)
                 terms = x.type.size
             else:
                 x = self.emit(reductions.reduce, x, axes=(last,), op=op)
             axes = axes[: -max(last - first, 1)]
         return self.emit(reductions.reduce, x, axes=axes, op=op)
+
+    def _reduce_in_pieces(self, x: Atom, axis: int, op: str, chunk: int) -> Atom:
+        partial = self.emit(partial_reduce, x, axis=axis, op=op, chunk=chunk, positions=False)
+        return self._finish(partial, axis, op)
 
     def _finish(self, partial: Atom, axis: int, op: str) -> Atom:
         return self.keep(reductions.reduce, [partial], {"axes": (axis,), "op": op})[0]
