@@ -78,10 +78,12 @@ def beats_minimum(x: ArrayType, best: ArrayType) -> ArrayType:
 BEATS = {elementwise.maximum: beats_maximum, elementwise.minimum: beats_minimum}
 REDUCTIONS = {reductions.reduce, reductions.argreduce}
 PRODUCTS = {linalg.matmul, half_matmul}
+ELIMINATIONS = {linalg.cholesky, linalg.lu, linalg.triangular_solve}
 # The other library calls wait for the device.
 RECORDED_CALLS = {
     *(*PRODUCTS, fft.fft, fft.rfft, fft.irfft, attention, attention_gradient),
     *(sorting.sort, sorting.argsort, sorting.top_k, sorting.at_ranks),
+    *ELIMINATIONS,
 }
 _MOVEMENT = {
     reread,

@@ -101,6 +101,8 @@ class Queue(ABC):
         if wait or added != self._finished:
             (wait or self.drain)(self.is_brief)
             self._finished = added
+            if added == self.added:  # so that a caller who waits anyway keeps the GIL
+                self._launches = 0
 
 
 class _Thread(threading.local):

@@ -42,6 +42,16 @@ def test_a_call_is_replayed_on_new_values_and_leaves_old_results_alone(replays):
         assert_same(actual, expected, 256, 1)
 
 
+def test_a_caller_who_keeps_the_last_result_records_only_twice(replays):
+    inputs = af.device_put(([sample((300, 300))] * 3, sample((300, 300))))
+    step = af.jit(lambda *xs: layers(xp, *xs, 1)[0])
+    first = np.asarray(result := step(*inputs))
+    for _ in range(30):
+        result = step(*inputs)
+    assert len(replays) > 25 and len({id(x) for x in replays[-20:]}) <= 2
+    assert_same(result, first)
+
+
 def test_a_recording_holds_no_memory_and_gives_the_same_bits(replays):
     inputs = af.device_put(([sample((300, 300))] * 3, sample((300, 300))))
     af.device_gc()
@@ -83,6 +93,22 @@ def test_a_while_with_library_calls_is_left_to_the_device(replays):
             state = step(np, w, state)
         assert [x.has_loops for x in replays] == [True] * (steps > 1)
         assert_same(xp.stack(ours[:2]), np.stack(state[:2]), 256, 1)
+
+
+@pytest.mark.parametrize("stack", [(), (3,)])
+def test_a_while_with_factorisations_is_left_to_the_device(replays, stack):
+    def step(xp, a, state):
+        x, count = state
+        factor = xp.linalg.cholesky(a + x @ x.mT)
+        return xp.tanh(xp.linalg.solve(factor + 0.01, x + 1)), count + 1
+
+    x, a = sample((*stack, 200, 2), "float64"), np.eye(200) * 3
+    run = af.jit(lambda x, n: af.lax.while_loop(lambda s: s[1] < n, partial(step, xp, a), (x, 0)))
+    ours, state = run(x, xp.asarray(20)), (x, 0)
+    for _ in range(20):
+        state = step(np, a, state)
+    assert [x.has_loops for x in replays] == [True]
+    assert_same(ours[0], state[0], 256, 1)
 
 
 def test_loops_and_branches_inside_a_recorded_loop(replays):

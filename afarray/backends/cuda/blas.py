@@ -21,7 +21,6 @@ from afarray.backend_api import (
 
 from .device import CudaDevice
 from .native import cublas
-from .stream import Stream
 
 AS_IS, TRANSPOSED = 0, 1
 # CUDA's numbers for types. The bits of a bfloat16 are held as uint16.
@@ -31,14 +30,21 @@ _NO_NARROW_PARTIAL_SUMS = 16
 _BRIEF_WORK = 2**24  # multiplications
 
 
-def handle(stream: Stream) -> int:
+def handle(device: CudaDevice) -> c_void_p:
     """Each stream has its own, so that no other code's choice of TF32 reaches our products."""
-    if stream.blas is None:
+    stream, room = device.stream, 2**25 if device.architecture >= 90 else 2**22
+    stream.require_current()
+    if not stream.blas:
         stream.refuse_recording()
-        cublas.slow.cublasCreate_v2(byref(made := c_void_p()))
-        cublas.slow.cublasSetMathMode(made, _NO_NARROW_PARTIAL_SUMS)
-        stream.blas = made.value
-    return stream.blas or 0
+        cublas.slow.cublasCreate_v2(byref(stream.blas))
+        cublas.slow.cublasSetMathMode(stream.blas, _NO_NARROW_PARTIAL_SUMS)
+    cublas.quick.cublasSetStream_v2(stream.blas, stream.target)
+    if stream.kept is not None:  # cuBLAS would add an allocation, which no loop can hold
+        if stream.blas_room is None:
+            stream.blas_room = cupy.cuda.Memory(room)  # as large as its own
+        place = c_void_p(stream.blas_room.ptr)
+        cublas.quick.cublasSetWorkspace_v2(stream.blas, place, c_size_t(room))
+    return stream.blas
 
 
 def matmul(device: CudaDevice, call: LibraryCall) -> Callable[[Block, Block], list[Block]]:
@@ -53,27 +59,19 @@ def matmul(device: CudaDevice, call: LibraryCall) -> Callable[[Block, Block], li
     layout = _TYPES[result.dtype.name], columns, c_longlong(rows * columns)
     method = count, _SUMS_IN_32 if sums.char in "fF" else _SUMS_IN_64, _ANY_METHOD
     left_start, right_start = (view.offset * dtype.itemsize for view in call.operands)
-    allocate, room = device.allocator(result), 2**25 if device.architecture >= 90 else 2**22
+    allocate = device.allocator(result)
     load = LONG // 8 if result.size * inner <= _BRIEF_WORK else LONG
 
-    def multiply(stream: Stream, a: Block, b: Block, c: Block) -> None:
-        stream.require_current()
-        library, own = cublas.quick, c_void_p(handle(stream))
-        library.cublasSetStream_v2(own, stream.target)
-        if stream.kept is not None:  # cuBLAS would add an allocation, which no loop can hold
-            if stream.blas_room is None:
-                stream.blas_room = cupy.cuda.Memory(room)  # as large as its own
-            library.cublasSetWorkspace_v2(own, c_void_p(stream.blas_room.ptr), c_size_t(room))
-        library.cublasGemmStridedBatchedEx(  # it is column-major, so this is the transposed product
-            *(own, right_form, left_form, columns, rows, inner, one),
+    def multiply(a: Block, b: Block, c: Block) -> None:
+        cublas.quick.cublasGemmStridedBatchedEx(  # column-major, so this is the transposed product
+            *(handle(device), right_form, left_form, columns, rows, inner, one),
             *(c_void_p(b.memory.ptr + right_start), *right_layout),
             *(c_void_p(a.memory.ptr + left_start), *left_layout),
             *(zero, c_void_p(c.memory.ptr), *layout, *method),
         )
 
     def run(a: Block, b: Block) -> list[Block]:
-        stream, c = device.stream, allocate()
-        device.quickly(stream, load, multiply, stream, a, b, c)
+        device.quickly(device.stream, load, multiply, a, b, c := allocate())
         return [c]
 
     return run

@@ -45,7 +45,7 @@ from .stream import SLOT, Stream, pinned
 
 _NEARLY_FULL = 2**30  # cuSOLVER has failed to start with a quarter of this
 _FFT_PLANS = 32
-_LONG_ROW = 2**12
+_LONG_ROW, _LONG_ROW_OF_64_BITS = 2**21, 2**12  # beyond which CuPy sorts sooner
 _FEWEST_REPLAYED = 3  # launches, of which a library call is worth two
 _CONDITIONS_FROM, _HAS_WATCHDOG = 12040, 17  # a driver's version, and an attribute of a device
 _FIRST_PROCESS = os.getpid()
@@ -76,7 +76,8 @@ def _leave_cupy_loaded() -> None:
 def is_long_sort(call: LibraryCall) -> bool:
     """Tell a sort of one long row. CuPy does that well, but waits for it."""
     x, name = call.operands[0].type, call.node.primitive.name
-    return name in ("sort", "argsort") and x.size == x.shape[-1] > _LONG_ROW
+    longest = _LONG_ROW if x.dtype.itemsize < 8 else _LONG_ROW_OF_64_BITS
+    return name in ("sort", "argsort") and x.size == x.shape[-1] > longest
 
 
 def _shape(function: Block, groups: int, threads: int) -> tuple[Any, ...]:

@@ -25,6 +25,7 @@ from .attention import attention
 from .blas import matmul
 from .device import CudaDevice, is_long_sort
 from .fft import fft
+from .native import NativeError
 from .solvers import SOLVERS
 
 _SORTS = ("sort", "argsort", "top_k", "at_ranks")
@@ -79,12 +80,12 @@ def _through_cupy(device: CudaDevice, call: LibraryCall, rule: Callable[..., Any
             return cupy.cuda.MemoryPointer(memory, 0)
 
         try:
-            with cupy.cuda.using_allocator(allocate), device.stream.cupy:
+            with cupy.cuda.using_allocator(allocate), cupy.cuda.Stream.from_external(device.stream):
                 results = rule(device, *map(device.as_cupy, buffers, types), **call.node.params)
                 return list(map(adopt, results if len(call.writes) > 1 else [results]))
         except OverflowError as error:
             raise _too_large(call) from error
-        except (RuntimeError, ImportError) as error:  # each library derives an error of its own
+        except (RuntimeError, ImportError, NativeError) as error:  # each library has its own
             if "CUSOLVER_STATUS_INVALID_VALUE" in str(error) and largest >= _HUGE:
                 raise _too_large(call) from error
             raise device.failure(error) from error

@@ -68,4 +68,11 @@ cublas = Library(
     "cublas",
     _named("CUBLAS_STATUS_", {1: "NOT_INITIALIZED", 3: "ALLOC_FAILED", 13: "EXECUTION_FAILED"}),
 )
+cusolver = Library(
+    "cusolver",
+    _named(
+        "CUSOLVER_STATUS_",
+        {1: "NOT_INITIALIZED", 2: "ALLOC_FAILED", 3: "INVALID_VALUE", 7: "INTERNAL_ERROR"},
+    ),
+)
 cufft = Library("cufft", _named("CUFFT_", {2: "ALLOC_FAILED", 5: "INTERNAL_ERROR"}))

@@ -20,7 +20,8 @@ from afarray.backend_api import AfError, Block, Executable, QueueDevice, new_loc
 from .native import cuda
 from .stream import NotRecordable, Stream
 
-_RECORDINGS = 256
+_CALLS = 256
+_RECORDINGS_PER_CALL = 3  # since the caller may still hold the results of the last
 _FREE_RECORDINGS = 6  # after so many that are not repaid, each waits twice as long as the last
 _REPLAYS_TO_REPAY, _SECONDS_TO_REPAY = 4, 1e-3
 _LONGEST_SLEEP = 0.01
@@ -41,22 +42,30 @@ class Recording(NamedTuple):
 def replaying(device: QueueDevice, function: Executable) -> Executable:
     pool, misses, unpaid = device.pool, 0, 0.0
 
+    def first_usable(recordings: Sequence[Recording]) -> tuple[Recording, list[Block]] | None:
+        for recording in recordings:
+            if (blocks := pool.take(recording.blocks)) is not None:
+                return recording, blocks
+        return None
+
     def run(*operands: Any) -> Sequence[Any]:
         nonlocal misses, unpaid
         stream = device.thread.queue
         if stream.kept is not None:
             return function(*operands)
         places = [x.memory.ptr if type(x) is Block else x.tobytes() for x in operands]
-        recording = pool.recordings.get(key := (function, stream, *places))
-        blocks = recording and pool.take(recording.blocks)
-        if blocks is None and (misses := misses + 1) > 1 + 2 ** max(unpaid - _FREE_RECORDINGS, 0):
+        known = pool.recordings.get(key := (function, stream, *places), ())
+        found = first_usable(known)
+        if not found and (misses := misses + 1) > 1 + 2 ** max(unpaid - _FREE_RECORDINGS, 0):
             misses, unpaid = 2, unpaid + 1
             if recording := _record(device, stream, function, operands):
-                if len(pool.recordings) >= _RECORDINGS:
+                if len(pool.recordings) >= _CALLS:
                     pool.recordings.clear()
-                pool.recordings[key], blocks = recording, pool.take(recording.blocks)
-        if recording is None or blocks is None:
+                pool.recordings[key] = [recording, *known][:_RECORDINGS_PER_CALL]
+                found = first_usable([recording])
+        if not found:
             return function(*operands)
+        recording, blocks = found
         seconds = launch(device, stream, recording)
         unpaid = max(unpaid - 1 / _REPLAYS_TO_REPAY - seconds / _SECONDS_TO_REPAY, 0)
         held = [*operands, *blocks]

@@ -1,7 +1,7 @@
 """Factorisations and triangular solves through cuSOLVER and cuBLAS, on CuPy arrays.
 
-Both libraries are column-major, so a matrix in C order reaches them as its transpose. They are
-imported on use, since loading them is slow.
+Both libraries are column-major, so a matrix in C order reaches them as its transpose. CuPy's
+bindings refuse a stream that records, so what a loop may hold is called through ctypes.
 """
 
 from __future__ import annotations
@@ -9,20 +9,21 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from ctypes import byref, c_int, c_void_p
 from typing import Any
 
 import cupy
-import cupyx
 import numpy as np
 
 from afarray.backend_api import AfError, ErrorCode
 
 from .blas import AS_IS, TRANSPOSED, handle
 from .device import CudaDevice
+from .native import cublas, cusolver
 
 _LOWER, _UPPER = 0, 1
 _FROM_THE_LEFT, _FROM_THE_RIGHT = 0, 1
-_PREFIXES = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
+_PREFIXES = {"float32": "S", "float64": "D", "complex64": "C", "complex128": "Z"}
 _BATCHED_ROWS = 128  # for each matrix in the stack; a larger one fills the GPU by itself
 _JACOBI_SIDE = 32
 _JACOBI_COUNT = 2**17  # of matrices in one call, whose work space is counted in 32 bits
@@ -48,9 +49,27 @@ def _copy(device: CudaDevice, a: Any, failed: Any, ways: Copy) -> Any:
     return result
 
 
-def _routine(library: Any, name: str, dtype: np.dtype[Any]) -> Callable[..., Any]:
-    """Return the function of cuBLAS or cuSOLVER that has this name after its dtype's letter."""
-    return getattr(library, _PREFIXES[dtype.name] + name)
+def _pointers(arguments: Iterable[Any]) -> list[Any]:
+    return [c_void_p(x.data.ptr) if type(x) is cupy.ndarray else x for x in arguments]
+
+
+def _blas(device: CudaDevice, name: str, dtype: np.dtype[Any], *arguments: Any) -> None:
+    routine = getattr(cublas.slow, f"cublas{_PREFIXES[dtype.name]}{name}")
+    routine(handle(device), *_pointers(arguments))
+
+
+def _solver(device: CudaDevice, name: str, dtype: np.dtype[Any], *arguments: Any) -> None:
+    if not (stream := device.stream).solver:
+        stream.refuse_recording()
+        cusolver.slow.cusolverDnCreate(byref(stream.solver))
+    cusolver.quick.cusolverDnSetStream(stream.solver, stream.target)
+    routine = getattr(cusolver.slow, f"cusolverDn{_PREFIXES[dtype.name]}{name}")
+    routine(stream.solver, *_pointers(arguments))
+
+
+def _work_area(device: CudaDevice, name: str, dtype: np.dtype[Any], *arguments: Any) -> Any:
+    _solver(device, f"{name}_bufferSize", dtype, *arguments, byref(size := c_int()))
+    return cupy.empty(size.value, dtype)
 
 
 def _stack(a: Any) -> Any:
@@ -79,64 +98,45 @@ def _or_nan(
 def _triangular_solve(
     device: CudaDevice, a: Any, b: Any, *, lower: bool, unit_diagonal: bool
 ) -> Any:
-    from cupy_backends.cuda.libs import cublas
-
     a, x = _stack(a), _stack(b).copy()
     count, side, columns = x.shape
-    one, own, triangle = np.ones(1, a.dtype), handle(device.stream), _UPPER if lower else _LOWER
-    form = _FROM_THE_RIGHT, triangle, AS_IS, int(unit_diagonal), columns, side, one.ctypes.data
+    one, triangle = np.ones(1, a.dtype).tobytes(), _UPPER if lower else _LOWER
+    form = _FROM_THE_RIGHT, triangle, AS_IS, int(unit_diagonal), columns, side, one
     if _suits_batching(a):
-        left, right = _addresses(a), _addresses(x)
-        trsm = _routine(cublas, "trsmBatched", a.dtype)
-        trsm(own, *form, left.data.ptr, side, right.data.ptr, columns, count)
+        matrices = _addresses(a), side, _addresses(x), columns
+        _blas(device, "trsmBatched", a.dtype, *form, *matrices, count)
         return x
     if columns == 1:  # it is its own transpose, and cuBLAS has a quicker way with one column
-        form = _FROM_THE_LEFT, triangle, TRANSPOSED, int(unit_diagonal), side, 1, one.ctypes.data
-    trsm = _routine(cublas, "trsm", a.dtype)
+        form = _FROM_THE_LEFT, triangle, TRANSPOSED, int(unit_diagonal), side, 1, one
     for n in range(count):
-        trsm(own, *form, a[n].data.ptr, side, x[n].data.ptr, form[4])
+        _blas(device, "trsm_v2", a.dtype, *form, a[n], side, x[n], form[4])
     return x
 
 
 def _cholesky(device: CudaDevice, a: Any) -> Any:
     """CuPy's own function does not say which matrices failed, and takes the slower triangle."""
-    from cupy_backends.cuda.libs import cusolver
-
     count, side, _ = _stack(a).shape
-    failed, own = cupy.zeros((2, count), np.int32), cupy.cuda.Device().cusolver_handle
+    failed, form = cupy.zeros((2, count), np.int32), (a.dtype, _LOWER, side)
     x = _copy(device, _stack(a).swapaxes(1, 2), failed, Copy.SCREENED | Copy.UPPER)
     if _suits_batching(x):
-        matrices, potrf = _addresses(x), _routine(cusolver, "potrfBatched", a.dtype)
-        potrf(own, _LOWER, side, matrices.data.ptr, side, failed[1].data.ptr, count)
+        _solver(device, "potrfBatched", *form, _addresses(x), side, failed[1], count)
     else:
-        potrf = _routine(cusolver, "potrf", a.dtype)
-        size = _routine(cusolver, "potrf_bufferSize", a.dtype)(own, _LOWER, side, x.data.ptr, side)
-        work = cupy.empty(size, a.dtype)
+        work = _work_area(device, "potrf", *form, x, side)
         for n in range(count):
-            failure = failed[1, n:].data.ptr
-            potrf(own, _LOWER, side, x[n].data.ptr, side, work.data.ptr, size, failure)
+            _solver(device, "potrf", *form, x[n], side, work, work.size, failed[1, n])
     return _copy(device, x.swapaxes(1, 2), failed, Copy.SPOILT | Copy.LOWER)
 
 
 def _lu(device: CudaDevice, a: Any) -> list[Any]:
-    from cupy_backends.cuda.libs import cublas
-
     count, side, _ = _stack(a).shape
     swaps, failures = cupy.zeros((count, side), np.int32), cupy.empty(count, np.int32)
     x = _copy(device, _stack(a).swapaxes(1, 2), failures, Copy(0))
     if _suits_batching(x):
-        matrices, getrf = _addresses(x), _routine(cublas, "getrfBatched", a.dtype)
-        outputs = swaps.data.ptr, failures.data.ptr
-        getrf(handle(device.stream), side, matrices.data.ptr, side, *outputs, count)
+        _blas(device, "getrfBatched", a.dtype, side, _addresses(x), side, swaps, failures, count)
     else:
-        from cupy_backends.cuda.libs import cusolver
-
-        own, getrf = cupy.cuda.Device().cusolver_handle, _routine(cusolver, "getrf", a.dtype)
-        size = _routine(cusolver, "getrf_bufferSize", a.dtype)(own, side, side, x.data.ptr, side)
-        work = cupy.empty(size, a.dtype)
+        work = _work_area(device, "getrf", a.dtype, side, side, x, side)
         for n in range(count):
-            outputs = swaps[n].data.ptr, failures.data.ptr
-            getrf(own, side, side, x[n].data.ptr, side, work.data.ptr, *outputs)
+            _solver(device, "getrf", a.dtype, side, side, x[n], side, work, swaps[n], failures)
     order = cupy.empty((count, side), np.int64)
     device.start("row_order", swaps.dtype, order.size, swaps, order, np.int64(side))
     return [_copy(device, x.swapaxes(1, 2), failures, Copy(0)), order]
@@ -166,6 +166,7 @@ def _converged(
     CuPy does not say which of a stack that is, so the stack is halved until the matrix is alone.
     It then gets a second chance, by the method for large ones.
     """
+    import cupyx  # which imports SciPy's sparse matrices
 
     def attempt(a: Any) -> Sequence[Any]:
         with suppress(np.linalg.LinAlgError), cupyx.errstate(linalg="raise"):

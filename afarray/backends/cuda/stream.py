@@ -40,7 +40,7 @@ class Stream(Queue):
         )  # launches go to `target`, which may record
         self.kept: list[Any] | None = None  # while it records: what the launches need
         self.records_loops = False
-        self.blas: int | None = None
+        self.blas, self.solver = c_void_p(), c_void_p()  # null until a library needs its handle
         self.blas_room: Any = None
         self._slots = (ctypes.c_char * (SLOT * _SLOTS))()
         first = ctypes.addressof(self._slots)
@@ -53,6 +53,9 @@ class Stream(Queue):
         """A byte that recorded loops read, and end at if it is set."""
         (flag := pinned(1)).fill(0)
         return flag
+
+    def __cuda_stream__(self) -> tuple[int, int | None]:
+        return 0, self.target.value
 
     def launch(self, start: Any, shape: tuple[Any, ...], arguments: bytes) -> None:
         """`start` is the driver's function, and `arguments` has a slot for each."""

@@ -13,7 +13,7 @@ from afarray.compiler.graphs.analysis import count_uses, product_sizes
 from afarray.compiler.graphs.loops.editing import OpenLoop, edit_loops
 from afarray.compiler.graphs.simplify import Simplifier
 from afarray.compiler.graphs.terms import Term, repeat
-from afarray.compiler.primitives import RECORDED_CALLS
+from afarray.compiler.primitives import ELIMINATIONS, RECORDED_CALLS
 from afarray.core.graph import Atom, Graph, Node, Variable, replay, walk
 from afarray.ops import control, linalg
 
@@ -36,7 +36,8 @@ def batch_loops(graph: Graph, model: CostModel) -> Graph:
         driven = is_wide or (calls and not target.replays_conditions)
         verdicts = [x for x in loop.carries if loop.test and x in loop.test.outputs]
         replays = target.replays if is_flat else target.replays_conditions
-        if is_flat and verdicts and driven and largest <= _SHORT:
+        is_short = largest <= _SHORT and ELIMINATIONS.isdisjoint(x.primitive for x in body.nodes)
+        if is_flat and verdicts and driven and is_short:
             _test_once_a_batch(loop, body, *verdicts)
         elif calls and replays and any(count_uses(body)[x] for x in loop.index):
             _count_on_the_device(loop, body)
