@@ -33,7 +33,7 @@ class Target:
     exchanges: bool = False  # the lanes of a warp can read one another's registers
     emulated: bool = False  # one core runs all the threads of a work group, one after another
     spectra_on_host: bool = False  # a call of `eigh` or `svd` leaves the device
-    block_functions: frozenset[Primitive] = frozenset()  # vectorised only over a whole array
+    block_functions: tuple[Primitive, ...] = ()  # vectorised only over a whole array
     # Sizes, strides and constants become arguments, so that one kernel serves every shape.
     generic: bool = False
 

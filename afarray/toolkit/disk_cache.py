@@ -32,7 +32,11 @@ def cache_directory() -> Path:
 
 
 def cached_build(
-    source: str, toolchain: str, build: Callable[[str], bytes], load: Callable[[bytes], Any] = bytes
+    source: str,
+    toolchain: str,
+    build: Callable[[str], bytes],
+    load: Callable[[bytes], Any] = bytes,
+    kind: str = "kernel",
 ) -> Any:
     """Return `load(build(source))`. `toolchain` must name all else that the binary depends on."""
     entry = _entry(source, toolchain)
@@ -42,13 +46,13 @@ def cached_build(
         loaded = uninterrupted(load, _read(entry))
     except Exception as error:  # whatever is wrong with the entry, building it again mends it
         if not isinstance(error, FileNotFoundError):
-            logger.debug("kernel %.12s cannot come from the disk cache: %s", key, error)
+            logger.debug("%s %.12s cannot come from the disk cache: %s", kind, key, error)
     else:
-        logger.debug("kernel %.12s comes from the disk cache", key)
+        logger.debug("%s %.12s comes from the disk cache", kind, key)
         return loaded
     started = time.perf_counter()
     binary = uninterrupted(build, source)
-    logger.debug("compiled kernel %.12s in %.0f ms", key, (time.perf_counter() - started) * 1e3)
+    logger.debug("compiled %s %.12s in %.0f ms", kind, key, (time.perf_counter() - started) * 1e3)
     with contextlib.suppress(OSError):
         uninterrupted(_write, entry, _digest(key, binary) + binary, share)
     return uninterrupted(load, binary)

@@ -21,6 +21,7 @@ from afarray.core.graph import Graph, Node
 from afarray.core.types import ArrayType
 from afarray.toolkit.cores import usable_cores
 from afarray.toolkit.linker import link
+from afarray.toolkit.program_cache import cached_program
 from afarray.toolkit.program_device import ProgramDevice
 
 
@@ -78,7 +79,7 @@ class KernelDevice(ProgramDevice):
         )
 
     def _executable(self, graph: Graph, target: Target) -> Executable:
-        program, kernels = render_program(graph, target, self.dialect)
+        program, kernels = cached_program(render_program, graph, target, self.dialect)
         sources = {kernel.source for kernel in kernels.values()}
         missing = [source for source in sources if self._loaded.get(source) is None]
         if len(missing) > 1:

@@ -53,6 +53,25 @@ def write_compiler(path, body):
     return shlex.quote(str(path))
 
 
+def test_a_second_process_skips_the_passes_of_the_same_program_only(real_backend, tmp_path):
+    def run(factor):
+        script = f"""
+            def step(xp, x):
+                for n in range(6):
+                    x = xp.sort(xp.tanh(x * {factor}) + n)[::-1] - x.mean()
+                return x
+
+            x = expected = np.linspace(-1, 1, 999)
+            for _ in range(3):
+                expected = step(np, expected)
+            assert np.allclose(af.lax.fori_loop(0, 3, lambda i, x: step(xp, x), x), expected)
+        """
+        options = {"AF_CACHE_DIR": str(tmp_path), "AF_BACKEND": str(real_backend), "AF_TRACE": "1"}
+        return "compiled program" in run_script(script, **options).stderr
+
+    assert [run(0.5), run(0.5), run(0.25)] == [True, False, True]
+
+
 def test_a_second_process_takes_kernels_from_the_disk(real_backend, tmp_path):
     def run():
         options = {"AF_CACHE_DIR": str(tmp_path), "AF_BACKEND": str(real_backend), "AF_TRACE": "1"}

@@ -6,7 +6,7 @@ from afarray.compiler.stages import dump as stages
 from afarray.compiler.statements import verify as statements
 from afarray.compiler.statements.form import Routine
 from afarray.core.graph import Graph
-from afarray.toolkit import kernel_device
+from afarray.toolkit import kernel_device, program_cache
 
 _render_program = kernel_device.render_program
 
@@ -30,4 +30,6 @@ def render_program(graph, target, dialect, observe=unobserved):
 
 
 def install():
+    """Programs are still pickled, but never found on disk, since tests change the compiler."""
     kernel_device.render_program = render_program
+    program_cache.cached_build = lambda source, toolchain, build, load, kind: load(build(source))

@@ -61,7 +61,7 @@ class CpuDevice(KernelDevice):
             double_math="__builtin_{}",
         )
         # The functions that have a helper named `..._lanes` in vector_math.h.
-        blocks = frozenset(ELEMENTWISE[name] for name in ("sin", "cos", "tan"))
+        blocks = tuple(ELEMENTWISE[name] for name in ("sin", "cos", "tan"))
         # Other processors' vector registers hold a quarter of what those of AVX-512 do.
         lanes, tile_bytes = (16, 256) if has_wide_vectors() else (8, 64)
         super().__init__(

@@ -49,7 +49,7 @@ def jam(routine: Routine, schedule: Schedule, target: Target) -> Routine:
 class _Jam:
     def __init__(self, loop: For, target: Target) -> None:
         self._loop = loop._replace(sinks=False)
-        self._functions = target.block_functions if loop.kind is Kind.VECTOR else frozenset()
+        self._functions = target.block_functions if loop.kind is Kind.VECTOR else ()
         self._is_narrow = target.lanes < Target.lanes  # only AVX-512 casts vectors of int64
         self._varying: set[Symbol] = {loop.variable}
         self._indices: dict[Symbol, Let] = {}  # each run computes these again

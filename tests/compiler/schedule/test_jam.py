@@ -81,7 +81,7 @@ def test_a_thread_loads_for_all_its_points_first(same_dump):
 
 def test_a_block_function_takes_a_whole_array(same_dump):
     graph = traced(xp.sin, f32(8))
-    target = dataclasses.replace(CPU, block_functions=frozenset([ELEMENTWISE["sin"]]))
+    target = dataclasses.replace(CPU, block_functions=(ELEMENTWISE["sin"],))
     expected = """
         2 group(s) of 1:
             block0 = GROUP
