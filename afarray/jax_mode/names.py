@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import secrets
 from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import afarray.numpy as xp
+from afarray import random
 from afarray.configuration import devices_of, option
 from afarray.core.errors import TracerError
 from afarray.core.trace import is_traced
@@ -54,6 +56,25 @@ def _sample_slope(a: Any, x: Any) -> Any:
     return -_gamma_slope(a, x) / import_module("afarray.scipy.stats").gamma.pdf(x, a)
 
 
+def _rng_bit_generator(key: Any, shape: Any, dtype: Any = "uint32") -> tuple[Any, Any]:
+    """JAX leaves these bits to the backend too."""
+    words = xp.asarray(key).view("uint32")
+    if words.shape != (4,):
+        raise TypeError(f"rng_bit_generator takes 128 bits as its key, not {words.nbytes * 8}")
+    later, now = random.split(random.fold_in(random.fold_in(words[:2], words[2]), words[3]))
+    return random.bits(later, 4, "uint32").view(key.dtype), random.bits(now, shape, dtype)
+
+
+def _rng_uniform(a: Any, b: Any, shape: Any) -> Any:
+    seed = io_callback(lambda: secrets.randbits(31), ShapeDtypeStruct((), "int32"))
+    return random.uniform(random.key(seed), shape, xp.result_type(a, b), a, b)
+
+
+def _token(*tokens: Any) -> Any:
+    """Effects always keep their order, so a token holds nothing."""
+    return xp.zeros(0, bool)
+
+
 def _device_count(backend: str | None = None) -> int:
     return len(devices_of(backend))
 
@@ -84,14 +105,18 @@ ONLY_IN_JAX: dict[str, Any] = {
     "jax.enable_x64": _enable_x64,
     "jax.errors": _module(**dict.fromkeys(_TRACER_ERRORS, TracerError)),
     "jax.experimental": _module(io_callback=io_callback, enable_x64=_enable_x64),
+    "jax.lax.after_all": _token,
     "jax.lax.bessel_i0e": _special("i0e"),
     "jax.lax.bessel_i1e": _special("i1e"),
     "jax.lax.betainc": _special("betainc"),
     "jax.lax.composite": lambda decomposition, name, version=0: decomposition,  # labels for XLA
+    "jax.lax.create_token": _token,
     "jax.lax.igamma": _special("gammainc"),
     "jax.lax.igamma_grad_a": _gamma_slope,
     "jax.lax.igammac": _special("gammaincc"),
     "jax.lax.random_gamma_grad": _sample_slope,
+    "jax.lax.rng_bit_generator": _rng_bit_generator,
+    "jax.lax.rng_uniform": _rng_uniform,
     "jax.lax.shape_as_value": lambda shape: xp.asarray(shape, int),
     "jax.lax.stage": xp.asarray,
     "jax.lax.zeta": _special("zeta"),

@@ -24,6 +24,24 @@ def test_a_program_gives_the_dtypes_and_values_of_jax(program, need):
             np.testing.assert_allclose(ours, theirs, 1e-5, 1e-6, err_msg=name)
 
 
+def test_the_generators_of_lax_move_on():
+    run_script(
+        """
+        af.as_jax()
+        from jax import lax
+
+        draw = af.jit(lambda key: lax.rng_bit_generator(key, (4000,), "uint8"))
+        later, first = draw(key := xp.arange(4, dtype="uint32"))
+        assert later.shape == (4,) and first.dtype == "u1" and abs(first.mean() - 127.5) < 5
+        assert (draw(key)[1] == first).all() and (draw(later)[1] == first).mean() < 0.02
+        uniform = af.jit(lambda: (lax.after_all(lax.create_token()), lax.rng_uniform(2.0, 3.0, 99)))
+        a, b = uniform()[1], uniform()[1]
+        assert a.dtype == "f4" and 2 <= a.min() < a.max() < 3 and (a != b).any()
+        """,
+        AF_BACKEND="cpu",
+    )
+
+
 def test_imports_lead_to_afarray_or_say_what_is_missing():
     run_script(
         """
