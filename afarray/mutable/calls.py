@@ -201,6 +201,12 @@ def quick(routine: Routine, grows: bool = False) -> Callable[..., Any]:
     function, size, writes = routine.on_host, routine.size, routine.writes
 
     def run(*args: Any, **kwargs: Any) -> Any:
+        if not (writes or "out" in kwargs):
+            return attempt(args, kwargs)
+        with lock:  # so that the values stay where they were found
+            return call(routine, args, kwargs) if tracing.trace else attempt(args, kwargs)
+
+    def attempt(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         device, given = thread.selection().device, list[Any]()
         hosts = _small(args, device, given)
         named = _small(kwargs.values(), device, given) if kwargs else ()
@@ -208,15 +214,10 @@ def quick(routine: Routine, grows: bool = False) -> Callable[..., Any]:
             return call(routine, args, kwargs)
         if grows and size(args, kwargs, [x for x, _ in given if type(x) is ndarray]) >= cells.SMALL:
             return call(routine, args, kwargs)
-        if not (kwargs or writes):
-            result = function(*hosts)
-        elif writes or "out" in kwargs:
-            if tracing.trace is not None:
-                return call(routine, args, kwargs)
-            with lock:
-                result = function(*hosts, **dict(zip(kwargs, named, strict=True)))
-        else:
+        if kwargs:
             result = function(*hosts, **dict(zip(kwargs, named, strict=True)))
+        else:
+            result = function(*hosts)
         return result if type(result) in SCALARS else wrap(result, given, device)
 
     return run

@@ -33,12 +33,13 @@ def get_item(x: ndarray, index: Any) -> Any:
         is_basic = type(index[0]) in _BASIC and type(index[1]) in _BASIC
     else:
         is_basic = kind in _BASIC or (kind is tuple and _BASIC.issuperset(map(type, index)))
-    if not (is_basic and x._root is cell.host and cell.device is thread.selection().device):
+    root, whole = x._root, x._view
+    if not (is_basic and root is cell.host and cell.device is thread.selection().device):
         return _get(x, index)
-    if type(part := x._view[index]) is not np.ndarray:
+    if type(part := whole[index]) is not np.ndarray:
         return part
     view = _new(ndarray)
-    view._cell, view._root, view._view = cell, x._root, part
+    view._cell, view._root, view._view = cell, root, part
     view._base = x if x._base is None else x._base
     return view
 
@@ -66,9 +67,11 @@ def _get(x: View, index: Any) -> Any:
     if (items := _basic(index)) is None:
         return _gather(x, index)
     check_owner(x._cell.device, None)
-    if type(part := x._current()[items]) is np.ndarray:
-        return x._derive(part)
-    return call(_ELEMENT, (x._derive(x._view[*items, ...]),), {})
+    with lock:
+        if type(part := x._current()[items]) is np.ndarray:
+            return x._derive(part)
+        element = x._derive(x._view[*items, ...])
+    return call(_ELEMENT, (element,), {})
 
 
 def _set(x: View, index: Any, values: Any) -> None:
@@ -76,11 +79,12 @@ def _set(x: View, index: Any, values: Any) -> None:
     if (items := _basic(index)) is None:
         _scatter(x, index, values)
         return
-    part = x._current()[items if ... in items else (*items, ...)]
-    # Python ends `x[index] += y` by assigning the view to itself.
-    is_itself = type(values) is ndarray and values._cell is x._cell
-    if not (is_itself and values._current().__array_interface__ == part.__array_interface__):
-        fill(x._derive(part), values)
+    with lock:
+        part = x._current()[items if ... in items else (*items, ...)]
+        # Python ends `x[index] += y` by assigning the view to itself.
+        is_itself = type(values) is ndarray and values._cell is x._cell
+        if not (is_itself and values._current().__array_interface__ == part.__array_interface__):
+            fill(x._derive(part), values)
 
 
 def _basic(index: Any) -> tuple[Any, ...] | None:

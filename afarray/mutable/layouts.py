@@ -54,19 +54,20 @@ def viewing(name: str, on_host: Callable[..., Any], call: Callable[..., Any]) ->
     def run(*args: Any, **kwargs: Any) -> Any:
         if not args or not issubclass(type(x := args[0]), ndarray):
             return call(*args, **kwargs)
-        if x._root is x._cell.host and x._view.size < cells.SMALL and len(args) == 1:
+        if x._root is x._cell.host and x._root.size < cells.SMALL and len(args) == 1:
             return call(x, **kwargs)
         if name.startswith("atleast") and len(args) > 1:
             return tuple(map(run, args))
         check_owner(x._cell.device, None)
         rest, named = substitute((args[1:], kwargs), _known)
-        view = x._current()
+        with cells.lock:
+            x, whole = x._derive(view := x._current()), x  # which no other thread can change
         try:
             result = attempt(view, *rest, **named)
         except (TypeError, ValueError):
             result = None
         if result is view:
-            return x
+            return whole
         if name == "imag" and view.dtype.kind != "c":
             return from_numpy(result, x.device)
         pieces = result if type(result) is list else [result]

@@ -16,6 +16,7 @@ from afarray.core.trace import is_traced
 from afarray.dispatch.active import active_device
 from afarray.mutable import indexing
 from afarray.mutable.calls import Routine, quick
+from afarray.mutable.cells import lock
 from afarray.mutable.functions import leave_layout_to_numpy, lift
 from afarray.mutable.layouts import VIEWING, viewing
 from afarray.mutable.selections import total_of
@@ -121,9 +122,10 @@ class _Array:
 
     @shape.setter
     def shape(self: Any, shape: Any) -> None:
-        view = self._current().view()
-        view.shape = shape
-        self._view = view
+        with lock:
+            view = self._current().view()
+            view.shape = shape
+            self._view = view
 
     @property
     def flat(self: Any) -> Any:

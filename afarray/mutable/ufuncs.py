@@ -129,7 +129,7 @@ def of_one(function: Callable[[Any], Any], otherwise: Callable[..., Any]) -> Cal
     def call(x: Any) -> Any:
         if type(x) is ndarray:
             cell = x._cell
-            if x._root is cell.host and cell.device is thread.selection().device:
+            if cell.device is thread.selection().device and x._root is cell.host:
                 if x._view.size < cells.SMALL:
                     return from_numpy(function(x._view), cell.device)
         elif type(x) in SCALARS:

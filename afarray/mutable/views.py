@@ -26,7 +26,8 @@ _new = object.__new__
 class View(Writable):
     """`_view` is a NumPy view of `_root`, which was the cell's `host` or `stand_in` when last used.
 
-    So while `_root is _cell.host`, NumPy can be handed `_view` with no more ado.
+    So while `_root is _cell.host`, NumPy can be handed `_view` with no more ado. Another thread
+    may replace both at any call, so they are read together, or under the lock.
     """
 
     __slots__ = ("__weakref__", "_base", "_cell", "_root", "_view")

@@ -75,6 +75,7 @@ with np.errstate(divide='raise'): 1 / (a * 0)
 """
 
 
+@pytest.mark.filterwarnings("ignore:Setting the shape:DeprecationWarning")  # as NumPy 2.5 warns
 @pytest.mark.parametrize("statement", STATEMENTS.strip().splitlines())
 def test_a_statement_does_what_it_does_in_numpy(placement, statement):
     outcomes = []

@@ -160,14 +160,25 @@ def test_the_mismatch_check_applies(placement, need):
         assert mp.asarray(af.device_put(x)).backend == af.Backend.OPENCL
 
 
-def test_threads_lose_no_write(placement):
-    counts, rows = mp.zeros(600), mp.zeros((4, 40))
+@pytest.mark.parametrize(
+    "write",
+    [
+        "rows[row, column] = 1",
+        "rows[row, column : column + 1] += 1",
+        "rows.T[column, row] = 1",
+        "mp.add(part := rows[row, column : column + 1], 1, out=part)",
+    ],
+)
+def test_threads_lose_no_write(placement, monkeypatch, write):
+    monkeypatch.setattr(cells, "_SMALL_USES", 2)  # so that the values move often
+    counts, rows, write = mp.zeros(600), mp.zeros((4, 40)), compile(write, "<write>", "exec")
 
     def work(row):
         with af.use_backend("cpu"):
             for column in range(40):
                 operator.iadd(counts, 1)
-                rows[row, column] = rows.sum() * 0 + 1
+                rows.sum()
+                exec(write, {"mp": mp, "rows": rows, "row": row, "column": column})
 
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)
@@ -176,7 +187,7 @@ def test_threads_lose_no_write(placement):
             list(pool.map(work, range(4)))
     finally:
         sys.setswitchinterval(interval)
-    assert (counts == 160).all() and rows.all()
+    assert (counts == 160).all() and (rows == 1).all()
 
 
 def test_copies_and_pickles_own_their_values(placement):
