@@ -73,7 +73,7 @@ def test_a_loop_with_library_calls_is_replayed_in_batches(replays):
     ours = af.lax.fori_loop(3, 208, lambda i, x: step(xp, w, i, x), xp.asarray(x))
     for i in range(3, 208):
         x = step(np, w, i, x)
-    assert len(replays) > 15
+    assert len(replays) > 20 and len({id(x) for x in replays}) == 1
     assert_same(ours, x, 256, 1)
 
 
@@ -102,7 +102,7 @@ def test_a_while_with_factorisations_is_left_to_the_device(replays, stack):
         factor = xp.linalg.cholesky(a + x @ x.mT)
         return xp.tanh(xp.linalg.solve(factor + 0.01, x + 1)), count + 1
 
-    x, a = sample((*stack, 200, 2), "float64"), np.eye(200) * 3
+    x, a = sample((*stack, 96, 2), "float64"), np.eye(96) * 3
     run = af.jit(lambda x, n: af.lax.while_loop(lambda s: s[1] < n, partial(step, xp, a), (x, 0)))
     ours, state = run(x, xp.asarray(20)), (x, 0)
     for _ in range(20):

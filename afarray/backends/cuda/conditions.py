@@ -6,12 +6,13 @@ import ctypes
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
+from functools import partial
 from typing import Any
 
 import cupy
 import numpy as np
 
-from afarray.backend_api import Block, Executable, Nested
+from afarray.backend_api import ArrayType, Block, Executable, Nested
 
 from .native import cuda
 
@@ -73,21 +74,27 @@ class _Condition:
             cuda.quick.cuStreamEndCapture(inner, byref(graph))
 
 
+def move_back(
+    device: Any, types: Sequence[ArrayType], targets: Sequence[Block], sources: Sequence[Block]
+) -> Sequence[Block]:
+    """Record copies of some results into the memory where they began, and return that."""
+    moves = [x for x in zip(targets, sources, types, strict=False) if x[0] is not x[1]]
+    for number, (target, source, type_) in enumerate(moves):
+        if any(source is earlier for earlier, _, _ in moves[:number]):
+            moves[number] = target, device.allocator(type_)(), type_
+            device.stream.copy(moves[number][1].memory, source.memory, type_.nbytes)
+    for target, source, type_ in moves:
+        device.stream.copy(target.memory, source.memory, type_.nbytes)
+    return targets[: len(types)]
+
+
 def recorded(device: Any, step: Nested, programs: list[Executable]) -> Executable:
     """Return a function like `host_driver`'s, for a stream that records.
 
     Each pass through a body uses the same memory, so its results are copied to where they began.
     """
     types = [x.type for x in step.writes]
-
-    def move(targets: Sequence[Block], sources: Sequence[Block]) -> None:
-        moves = [x for x in zip(targets, sources, types, strict=False) if x[0] is not x[1]]
-        for number, (target, source, type_) in enumerate(moves):
-            if any(source is earlier for earlier, _, _ in moves[:number]):
-                moves[number] = target, device.allocator(type_)(), type_
-                device.stream.copy(moves[number][1].memory, source.memory, type_.nbytes)
-        for target, source, type_ in moves:
-            device.stream.copy(target.memory, source.memory, type_.nbytes)
+    move = partial(move_back, device, types)
 
     def repeat(start: Any, stop: Any, *operands: Any) -> Sequence[Any]:
         condition, left = _Condition(device), device.pool.allocator(_INDEX.itemsize)()

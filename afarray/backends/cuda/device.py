@@ -37,7 +37,7 @@ from afarray.backend_api import (
 )
 
 from . import nvrtc
-from .conditions import recorded
+from .conditions import move_back, recorded
 from .native import NativeError, cuda
 from .replay import replaying
 from .sharing import Export, Loans
@@ -221,13 +221,21 @@ class CudaDevice(QueueDevice):
     def replayed(
         self, function: Executable, program: Program, kernels: Rendered, runs: int = 1
     ) -> Executable:
-        """A whole call is not recorded with its loops, which are quicker in their own ways."""
+        """A whole call is not recorded with its loops, which are quicker in their own ways.
+
+        A batch of iterations ends in the memory where it began, so that one recording serves all.
+        """
+
+        def batch(*operands: Any) -> Sequence[Any]:
+            made, types = function(*operands), [type_ for _, type_ in program.outputs]
+            return made if self.stream.kept is None else move_back(self, types, operands, made)
+
         called: list[Any] = [step for step in program.steps if step not in kernels]
         loops = runs == 1 and any(x.node.primitive.name in ("repeat", "while") for x in called)
         enough = (len(program.steps) + len(called)) * runs >= _FEWEST_REPLAYED
         if enough and self.pool.idle_limit and not loops:
             if all(self._is_recordable(step, kernels) for step in program.steps):
-                return replaying(self, function)
+                return replaying(self, function if runs == 1 else batch)
         return function
 
     def driven(self, step: Nested, programs: list[Executable], kernels: Rendered) -> Executable:
