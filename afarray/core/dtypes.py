@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,6 +50,11 @@ def is_bfloat16(dtype: DType) -> bool:
 def kind_of(dtype: DType) -> str:
     """`dtype.kind`, but "f" for bfloat16, which NumPy does not take for a float."""
     return "f" if is_bfloat16(dtype) else dtype.kind
+
+
+def float_limits(dtype: DType) -> Any:
+    """`np.finfo`, which some versions refuse for bfloat16."""
+    return (sys.modules["ml_dtypes"] if is_bfloat16(dtype) else np).finfo(dtype)
 
 
 def numpy_dtype(value: Any) -> DType:

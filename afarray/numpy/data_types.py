@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import sys
 import warnings
 from dataclasses import dataclass, fields
 from typing import Any
@@ -27,7 +26,15 @@ from numpy.exceptions import ComplexWarning
 
 from afarray.core.array import Array, ArrayLike
 from afarray.core.cache import lazy
-from afarray.core.dtypes import FLOAT32, PYTHON_DTYPES, DType, as_dtype, is_bfloat16, numpy_dtype
+from afarray.core.dtypes import (
+    FLOAT32,
+    PYTHON_DTYPES,
+    DType,
+    as_dtype,
+    float_limits,
+    is_bfloat16,
+    numpy_dtype,
+)
 from afarray.core.promotion import promoted_dtype
 from afarray.core.types import ArrayType, array_type
 from afarray.dispatch.active import current_device
@@ -219,8 +226,7 @@ class FloatLimits:
 
 def finfo(dtype: Any, /) -> FloatLimits:
     """Return the limits of a floating-point dtype, or of an array's."""
-    dtype = _dtype_of(dtype)
-    limits = (sys.modules["ml_dtypes"] if is_bfloat16(dtype) else np).finfo(dtype)
+    limits = float_limits(_dtype_of(dtype))
     numbers = (np.asarray(getattr(limits, field.name)).item() for field in fields(FloatLimits)[1:])
     return FloatLimits(limits.dtype, *numbers)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import FLOAT32, DType, real_dtype
+from afarray.core.dtypes import FLOAT32, DType, float_limits, real_dtype
 from afarray.numpy.arguments import DTypeLike, ShapeLike, chosen_dtype
 from afarray.numpy.promotion import broadcast_all
 from afarray.ops import elementwise as ops
@@ -23,7 +23,7 @@ from afarray.transforms.control import stop_gradient
 
 def _fractions(key: Array, shape: ShapeLike, dtype: DType) -> Array:
     """Fill the fraction of a float from 1 up to 2 with random bits, and take the 1 away."""
-    limits, unsigned = np.finfo(dtype), np.dtype(f"u{dtype.itemsize}")
+    limits, unsigned = float_limits(dtype), np.dtype(f"u{dtype.itemsize}")
     drawn = np.dtype("u1") if limits.nmant < 8 else unsigned  # as JAX draws a bfloat16
     fraction = convert(bits(key, shape, drawn) >> (8 * drawn.itemsize - limits.nmant), unsigned)
     return apply(ops.bitcast, fraction | dtype.type(1).view(unsigned), dtype=dtype) - 1
@@ -56,7 +56,7 @@ def normal(key: ArrayLike, shape: ShapeLike = (), dtype: DTypeLike = None) -> Ar
     if dtype.kind == "c":
         parts = (normal(part, shape, real_dtype(dtype)) / math.sqrt(2) for part in split(key))
         return apply(ops.make_complex, *parts)
-    above_minus_one = np.finfo(float_dtype(dtype)).epsneg - 1
+    above_minus_one = float_limits(float_dtype(dtype)).epsneg - 1
     return math.sqrt(2) * erfinv(2 * _fractions(key, shape, dtype) + above_minus_one)
 
 
@@ -72,7 +72,7 @@ def truncated_normal(
     dtype = float_dtype(dtype)
     lower, upper = convert(lower, dtype), convert(upper, dtype)
     unit = _fractions(key, sample_shape(shape, lower.shape, upper.shape), dtype)
-    unit += np.finfo(dtype).epsneg
+    unit += float_limits(dtype).epsneg
     # Probabilities keep their digits only in the left tail, so a range on the right is mirrored.
     side = convert(xp.where(lower > 0, -1, 1), dtype)
     drawn = side * ndtri((1 - unit) * ndtr(side * lower) + unit * ndtr(side * upper))
@@ -91,7 +91,7 @@ def gumbel(
     key: ArrayLike, shape: ShapeLike = (), dtype: DTypeLike = None, mode: str | None = None
 ) -> Array:
     """Draw from the standard Gumbel distribution. Mode "high" reaches twice as far right."""
-    limits = np.finfo(float_dtype(dtype))
+    limits = float_limits(float_dtype(dtype))
     if not is_high_precision(mode):
         return -xp.log(-xp.log(xp.maximum(uniform(key, shape, dtype), limits.tiny)))
     coarse, fine = uniform(key, (2, *sample_shape(shape)), dtype)

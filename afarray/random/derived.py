@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 import operator
 
-import numpy as np
-
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
+from afarray.core.dtypes import float_limits
 from afarray.numpy.arguments import DTypeLike, ShapeLike, as_shape, chosen_dtype
 from afarray.numpy.linalg.matrices import main_diagonal
 from afarray.random.arguments import float_dtype, integer_dtype, parameters, saturated, working
@@ -24,20 +23,21 @@ from afarray.scipy.special import log_softmax, softmax
 @staged("key")
 def cauchy(key: ArrayLike, shape: ShapeLike = (), dtype: DTypeLike = None) -> Array:
     """Draw from the standard Cauchy distribution."""
-    return xp.tan(math.pi * (uniform(key, shape, dtype, np.finfo(float_dtype(dtype)).eps) - 0.5))
+    unit = uniform(key, shape, dtype, float_limits(float_dtype(dtype)).eps)
+    return xp.tan(math.pi * (unit - 0.5))
 
 
 @staged("key")
 def laplace(key: ArrayLike, shape: ShapeLike = (), dtype: DTypeLike = None) -> Array:
     """Draw from the standard Laplace distribution."""
-    unit = uniform(key, shape, dtype, np.finfo(float_dtype(dtype)).epsneg - 1)
+    unit = uniform(key, shape, dtype, float_limits(float_dtype(dtype)).epsneg - 1)
     return xp.sign(unit) * xp.log1p(-abs(unit))
 
 
 @staged("key")
 def logistic(key: ArrayLike, shape: ShapeLike = (), dtype: DTypeLike = None) -> Array:
     """Draw from the standard logistic distribution."""
-    unit = uniform(key, shape, dtype, np.finfo(float_dtype(dtype)).tiny)
+    unit = uniform(key, shape, dtype, float_limits(float_dtype(dtype)).tiny)
     return xp.log(unit) - xp.log1p(-unit)
 
 
@@ -68,7 +68,7 @@ def rayleigh(
 
 def _positive_uniform(key: Array, shape: ShapeLike, dtype: DTypeLike) -> Array:
     """Replace a zero, whose logarithm is infinite, by the middle of the step that it stands for."""
-    return xp.maximum(uniform(key, shape, dtype), np.finfo(dtype).epsneg)
+    return xp.maximum(uniform(key, shape, dtype), float_limits(dtype).epsneg)
 
 
 @staged("key", "scale", "concentration")
@@ -158,7 +158,7 @@ def chisquare(
 
 def _log_mean_square(key: Array, df: Array, shape: ShapeLike) -> Array:
     """Draw log(chisquare / df), which is 0 for an infinite df."""
-    half = xp.minimum(df, np.finfo(df.dtype).max) / 2
+    half = xp.minimum(df, float_limits(df.dtype).max) / 2
     return loggamma(key, half, shape, df.dtype) - xp.log(half)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import INT64, UINT32, UINT64, DType
+from afarray.core.dtypes import INT64, UINT32, UINT64, DType, float_limits
 from afarray.core.types import Shape
 from afarray.numpy.arguments import DTypeLike, ShapeLike, as_axis, as_shape
 from afarray.numpy.promotion import promote_inexact
@@ -76,7 +76,7 @@ def bernoulli(
     if not is_high_precision(mode):
         return uniform(key, shape, p.dtype) < p
     coarse, fine = uniform(key, (2, *shape), p.dtype)
-    return fine * np.finfo(p.dtype).eps < p - coarse
+    return fine * float_limits(p.dtype).eps < p - coarse
 
 
 @staged("key", "logits")

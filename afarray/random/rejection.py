@@ -6,10 +6,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
+from afarray.core.dtypes import float_limits
 from afarray.numpy.arguments import DTypeLike, ShapeLike, chosen_dtype
 from afarray.random.arguments import float_dtype, sample_shape, working
 from afarray.random.continuous import exponential, normal
@@ -98,7 +97,7 @@ def _following_derivative(primals: State, tangents: State) -> tuple[Array, Array
 def _slope(a: Array, drawn: Array) -> Array:
     """Differentiate the power series of the distribution function, and divide by the density."""
     large = a > 1e4  # here the series is long, and the limit is good to six digits
-    x, epsilon = xp.exp(drawn), np.finfo(a.dtype).eps
+    x, epsilon = xp.exp(drawn), float_limits(a.dtype).eps
 
     def add_term(state: State) -> State:
         order, term, factor, total = state

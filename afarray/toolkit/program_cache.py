@@ -17,7 +17,7 @@ from afarray.compiler.render.rendered import Rendered
 from afarray.compiler.stages.indices import Indices
 from afarray.compiler.stages.program import Buffer, Kernel, Program
 from afarray.compiler.target import Target
-from afarray.core.graph import Graph, walk
+from afarray.core.graph import Graph, Node, walk
 from afarray.core.primitive import PRIMITIVES, Primitive
 from afarray.core.types import ArrayType, array_type
 from afarray.ops.elementwise import Elementwise
@@ -44,12 +44,19 @@ def _primitive(name: str) -> Primitive:
     return PRIMITIVES[name]
 
 
+def _node(node: Node) -> tuple[Any, ...]:
+    """A parameter that is a function serves only the transformations."""
+    params = {name: value for name, value in node.params.items() if not callable(value)}
+    return Node, (node.primitive, node.inputs, params, node.outputs)
+
+
 class _Pickler(pickle.Pickler):
     dispatch_table = copyreg.dispatch_table | {
         Primitive: lambda x: (_primitive, (x.name,)),
         Elementwise: lambda x: (_primitive, (x.name,)),
         ArrayType: lambda x: (array_type, (x.shape, x.dtype, x.weak)),
         Graph: lambda x: (Graph, (x.inputs, x.nodes, x.outputs)),
+        Node: _node,
         Kernel: lambda x: (_Printed, (x.reads, x.writes)),
         Indices: lambda x: (Indices, ()),
     }

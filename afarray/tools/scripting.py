@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import FLOAT32, FLOAT64, UINT64, DType, as_dtype, real_dtype
+from afarray.core.dtypes import FLOAT32, FLOAT64, UINT64, DType, as_dtype, float_limits, real_dtype
 from afarray.core.errors import TracerError
 from afarray.core.out_of_memory import try_again
 from afarray.core.process import at_fork
@@ -111,7 +111,7 @@ def _from_key(key: ArrayLike, type_: ArrayType, normal: bool) -> Array:
         return apply(ops.threefry, broadcast(convert(key, UINT64), shape), counter + stream * size)
 
     def uniform(stream: int, real: DType) -> Array:
-        digits = np.finfo(real).nmant + 1
+        digits = float_limits(real).nmant + 1
         return convert(bits(stream) >> (64 - digits), real) * 2.0**-digits
 
     if dtype.kind in "biu":

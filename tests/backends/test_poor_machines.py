@@ -65,7 +65,7 @@ def test_the_cc_extra_is_used_where_no_other_compiler_works(tmp_path, has_broken
             f"os.environ['PATH'] = {os.environ['PATH']!r}\n"
             f"os.execv({shutil.which('cc')!r}, ['cc', *sys.argv[2:]])"
         )
-        settings["PYTHONPATH"] = os.pathsep.join([str(tmp_path), str(ROOT)])
+        settings["PYTHONPATH"] = os.pathsep.join([str(tmp_path), *sys.path])
     done = run_script(PROGRAM, **settings)
     assert done.stdout.startswith("1 ") and done.stdout.endswith("-m ziglang cc\n")
     assert not done.stderr

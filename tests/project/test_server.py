@@ -22,7 +22,7 @@ def test_each_request_is_computed_by_the_backend_that_it_names():
             return response.status, json.load(response)
 
     command = sys.executable, ROOT / "examples/server.py"
-    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     kinds = [*af.get_available_backends()] * 6
     inputs = [[n, 1, 2] for n in range(len(kinds))]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:

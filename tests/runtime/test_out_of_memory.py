@@ -39,8 +39,9 @@ def refused(call, wanted=1, in_use=1):
 
 
 def run(script, *arguments, **environment):
-    # Each thread's arena, and each of OpenBLAS's threads, reserves address space.
-    environment = {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1", **environment}
+    # Each thread's arena and stack reserve address space.
+    limits = {"MALLOC_ARENA_MAX": "1", "OPENBLAS_NUM_THREADS": "1", "AF_NUM_THREADS": "2"}
+    environment = limits | environment
     assert not run_script(PRELUDE + textwrap.dedent(script), *arguments, **environment).stderr
 
 

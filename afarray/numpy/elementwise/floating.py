@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import FLOAT16, INT32, DType
+from afarray.core.dtypes import FLOAT16, INT32, DType, float_limits
 from afarray.numpy.elementwise.arithmetic import clip
 from afarray.numpy.elementwise.logic import isfinite, isinf, isnan
 from afarray.numpy.elementwise.ufunc_types import binary
@@ -46,7 +46,7 @@ def _bits_dtype(dtype: DType) -> DType:
 
 def _scaled(x: Array, exponent: Array) -> Array:
     """Multiply by 2**exponent in two steps, since the power itself may be out of range."""
-    limits, half = np.finfo(x.dtype), exponent >> 1
+    limits, half = float_limits(x.dtype), exponent >> 1
     for part in (half, exponent - half):
         bits = convert(part + (limits.maxexp - 1), _bits_dtype(x.dtype)) << limits.nmant
         x = x * convert(apply(ops.bitcast, bits, dtype=x.dtype), x.dtype, x.weak_type)
@@ -57,7 +57,7 @@ def _scaled(x: Array, exponent: Array) -> Array:
 def frexp(x: ArrayLike, /) -> tuple[Array, Array]:
     """Split x into a fraction, of magnitude from 0.5 up to 1, and a power of two."""
     x = real_operand(np.frexp, x)
-    limits = np.finfo(x.dtype)
+    limits = float_limits(x.dtype)
     is_subnormal = abs(x) < float(limits.tiny)
     normal = abs(where(is_subnormal, x * 2.0**limits.nmant, x))
     field = convert(apply(ops.bitcast, normal, dtype=_bits_dtype(x.dtype)) >> limits.nmant, INT32)
@@ -70,7 +70,7 @@ def frexp(x: ArrayLike, /) -> tuple[Array, Array]:
 def ldexp(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """Return x1 * 2**x2, rounded once."""
     dtype, exponent_dtype = loop_dtypes(np.ldexp, x1, x2)
-    limits = np.finfo(dtype)
+    limits = float_limits(dtype)
     fraction, exponent = frexp(convert(x1, dtype, x1.weak_type and x2.weak_type))
     reach = 4 * limits.maxexp  # any number overflows or vanishes before this
     exponent = exponent + convert(clip(convert(x2, exponent_dtype), -reach, reach), INT32)
@@ -93,7 +93,7 @@ def nan_to_num(
         return apply(ops.make_complex, *parts)
     if x._type.kind != "f":
         return x
-    largest, result = float(np.finfo(x.dtype).max), x
+    largest, result = float(float_limits(x.dtype).max), x
     for found, value in (
         (isnan(x), nan),
         (x == math.inf, largest if posinf is None else posinf),

@@ -6,9 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from afarray.core.array import Array
+from afarray.core.dtypes import float_limits
 from afarray.ops.elementwise import ELEMENTWISE, bitcast, convert
 from afarray.runtime.bind import apply, filled
 from afarray.transforms.common import is_inexact, or_zeros
@@ -38,7 +37,7 @@ def _share(t: Array, x: Array, y: Array, other: Array) -> Array:
 
 
 def _power_by_base(t: Array, y: Array, a: Array, b: Array) -> Array:
-    flat = (b == 0) & (abs(a) < float(np.finfo(a.dtype).tiny))  # where 0 * a ** -1 would be NaN
+    flat = (b == 0) & (abs(a) < float(float_limits(a.dtype).tiny))  # where 0 * a ** -1 would be NaN
     return t * (b * choose(flat, 1, a) ** (b - 1))
 
 
