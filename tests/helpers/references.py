@@ -1,4 +1,6 @@
-"""The tests that an older NumPy or SciPy cannot judge, since its own answer has changed since."""
+"""The tests that some versions of NumPy or SciPy cannot judge, since their answers have changed."""
+
+import operator
 
 import numpy as np
 import scipy
@@ -45,12 +47,26 @@ _NEEDS = {
     },
 }
 
+# By the first version that they fail with, and what that one does.
+_OUTDATED = {
+    (np, "2.6.0"): {
+        "test_calculus.py::test_unwrap": "no longer wraps the differences of unsigned integers",
+        "test_fft.py::test_mistakes_raise_what_numpy_raises[no axes]": "only warns",
+        "numpy_raises[cond of NaN]": "does not raise",
+        "test_every_dtype_and_shape[repeat backwards]": "checks the count for an empty array too",
+        "test_matmul.py::test_dot_tensordot_and_outer": "deprecates dot of stacks",
+        "test_numerics.py::test_i0": "gives infinity for infinity, and not NaN",
+        "test_linalg.py::test_functions_of_matrices": "deprecates a call that SciPy makes",
+    },
+}
+
 
 def objection(test_id):
     """Say why the installed NumPy or SciPy cannot judge a test, or return None."""
-    for (library, version), reasons in _NEEDS.items():
-        if np.lib.NumpyVersion(library.__version__) < version:
-            for part, reason in reasons.items():
-                if part in test_id:
-                    return f"{library.__name__} {library.__version__} {reason}"
+    for table, applies in ((_NEEDS, operator.lt), (_OUTDATED, operator.ge)):
+        for (library, version), reasons in table.items():
+            if applies(np.lib.NumpyVersion(library.__version__), version):
+                for part, reason in reasons.items():
+                    if part in test_id:
+                        return f"{library.__name__} {library.__version__} {reason}"
     return None
