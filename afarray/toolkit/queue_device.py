@@ -70,7 +70,7 @@ class QueueDevice(KernelDevice):
     """
 
     driver_errors: tuple[type[Exception], ...] = ()
-    staged_from: float = 2 * PIECE  # bytes, from which a copy goes through pinned memory
+    staged_from: float = PIECE  # bytes, from which a copy goes through pinned memory
     forked: bool
 
     def __init__(self, name: str, target: Target, dialect: Dialect, memory_size: int) -> None:

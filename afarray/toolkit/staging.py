@@ -15,7 +15,7 @@ import numpy as np
 from afarray.toolkit.cores import together, usable_cores
 from afarray.toolkit.queues import Queue
 
-PIECE, _PIECES = 2**22, 8
+PIECE, _PIECES = 2**23, 12
 
 
 class Staging:
@@ -38,9 +38,10 @@ class Staging:
 
     def copy(self, into: Queue, memory: Any, host: np.ndarray, upwards: bool) -> None:
         """Move some dense bytes to or from device memory, by way of a queue with no other work."""
+        step = PIECE if len(host) >= PIECE * _PIECES else PIECE // 2  # so that more threads work
 
         def move(start: int) -> None:
-            part, slot = host[start : start + PIECE], self._free.get()
+            part, slot = host[start : start + step], self._free.get()
             try:
                 slot[:] = [pinned] = slot.copy() or [self._call(self._pin, PIECE)]
                 if upwards:
@@ -52,5 +53,5 @@ class Staging:
             finally:
                 self._free.put(slot)
 
-        jobs = [functools.partial(move, start) for start in range(0, len(host), PIECE)]
+        jobs = [functools.partial(move, start) for start in range(0, len(host), step)]
         together(jobs, min(usable_cores(), _PIECES))

@@ -93,7 +93,7 @@ def test_large_copies_go_through_bounded_pinned_memory(device, monkeypatch, dtyp
     host = sample((3, (3 * PIECE + 24) // np.dtype(dtype).itemsize), dtype)
     x = af.device_put(host.T)
     assert_same(np.asarray(af.jit(lambda x: x + x)(x)), (host + host).T)
-    assert 0 < af.memory_info().pinned <= 8 * PIECE
+    assert 0 < af.memory_info().pinned <= 96 * 2**20
     af.device_gc()
     assert af.memory_info().pinned == 0
 
