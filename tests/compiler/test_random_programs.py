@@ -252,6 +252,33 @@ def test_gcc_keeps_a_kernel_that_reads_backwards(agree):
     agree(program, Input((5, 2), "float16", "small", 7))
 
 
+@pytest.mark.parametrize(("wide", "narrow"), [("f8", "f4"), ("c16", "c8")])
+def test_gcc_keeps_a_rounding_that_is_widened_again(real_backend, wide, narrow):
+    def program(x):
+        return x.astype(narrow).astype(wide)
+
+    for size in (2, 6, 19):
+        x = Input((size,), wide, "rough", 51).values()
+        assert_same(af.jit(program)(x), program(x))
+
+
+def test_a_sum_that_gcc_fails_to_vectorise_still_compiles(agree):
+    def program(af, xp, lax, x):
+        moved = x.at[:, 1:-1].set(x[:, 2:] + x[:, :-2])
+        return [xp.sum(xp.sign(x + moved[:, :, :1]), (1,), keepdims=True), moved]
+
+    agree(program, Input((16, 2, 3), "int64", "small", 53))
+
+
+def test_the_lowest_int16_is_its_own_negative_when_it_is_widened(backend):
+    def program(x):
+        return (-x).astype("i8"), -x < 0
+
+    x = np.array([-32768, -32767, 0, 32767], "i2")
+    for ours, theirs in zip(af.jit(program)(x), program(x), strict=True):
+        assert_same(ours, theirs)
+
+
 def test_a_network_may_give_a_single_column(agree):
     def program(af, xp, lax, pairs, single):
         return [lax.top_k(pairs, 1, axis=0)[1], xp.partition(single, 0, 0)]

@@ -155,6 +155,8 @@ class Toolchain:
             status, log = self._run(*arguments)
             if status == -signal.SIGINT:  # a terminal's Ctrl-C, which this thread has survived
                 status, log = self._run(*arguments)
+            if status and "internal compiler error" in log:  # as gcc 12 has in some sums of signs
+                status, log = self._run(*arguments, "-fno-tree-vectorize")
             if status:
                 binary.write_bytes(bytes(_ROOM_TO_BUILD))  # raises if the disk was at fault
                 raise build_failure(str(self), log or f"It ended with status {status}.", source)

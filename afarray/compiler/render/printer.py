@@ -28,7 +28,7 @@ from afarray.compiler.statements.form import (
     walk,
 )
 from afarray.compiler.statements.values import Apply, Element, Name, Number, Scratch, Value
-from afarray.core.dtypes import BOOL, FLOAT16, FLOAT64, INT64, DType, real_dtype
+from afarray.core.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType, real_dtype
 from afarray.core.primitive import Primitive
 from afarray.ops import elementwise
 
@@ -204,7 +204,7 @@ class _Printer(Text):
         if result.kind == "c":
             part = real_dtype(result)
             parts = (f"{text}.x", f"{text}.y") if source.kind == "c" else (text, "0")
-            joined = ", ".join(f"({value_type(part)}){value}" for value in parts)
+            joined = ", ".join(self._convert(x, real_dtype(source), part) for x in parts)
             return f"{self.helpers.function('make_complex', part)}({joined})"
         if result == BOOL:
             return f"{text} != 0"
@@ -212,6 +212,8 @@ class _Printer(Text):
             wide = {"u32": "signed64", "i64": "signed64", "u64": "unsigned64"}
             helper = f"to_{wide.get(value_type(result), 'signed32')}"
             text = f"{self.helpers.function(helper, source)}({text})"
+        elif (source, result) == (FLOAT64, FLOAT32):  # gcc 12 may drop it, if it is widened again
+            return f"(f32){text} - OPAQUE(0)"
         elif (source, result) == (FLOAT64, FLOAT16):
             text = f"{self.helpers.function('narrow_to_odd', source)}({text})"
         return self._rounded(f"({value_type(result)}){text}", result)

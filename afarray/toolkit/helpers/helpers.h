@@ -75,6 +75,10 @@ FUNCTION u64 af_to_unsigned64(T x) {
     return x >= K(0x1p63) ? (u64)af_to_signed64(x - K(0x1p63)) ^ top : (u64)af_to_signed64(x);
 }
 
+//: negative i16
+/* Up to CUDA 13.0, NVIDIA's compilers widen a 16-bit negation of -32768 to +32768. */
+FUNCTION T af_negative(T a) { return (T)((i32)(0 - ((u32)a << 16)) >> 16); }
+
 //: floor_divide i
 FUNCTION T af_floor_divide(T a, T b) {
     if (b == 0 || b == -1) return b ? (T)(0 - (U)a) : (T)0;
