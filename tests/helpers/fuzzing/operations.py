@@ -262,7 +262,7 @@ class Operations:
     def gather(self, x):
         axis, way = self.axis(x), self.random.random()
         extent = self.shape(x)[axis]
-        if way < 0.15:
+        if way < 0.15 and extent:  # NumPy wraps round an empty axis for ever
             where = self.emit(f"{self.index(self.index_shape(x), extent)[0]}.astype('int8')")
             return self.emit(f"xp.take({x}, {where}, {axis}, mode='{self.choose('clip', 'wrap')}')")
         if way < 0.3:
