@@ -10,7 +10,6 @@ from types import ModuleType
 from typing import Any
 
 import afarray.numpy as xp
-from afarray import random
 from afarray.configuration import devices_of, option
 from afarray.core.errors import TracerError
 from afarray.core.trace import is_traced
@@ -58,7 +57,7 @@ def _sample_slope(a: Any, x: Any) -> Any:
 
 def _rng_bit_generator(key: Any, shape: Any, dtype: Any = "uint32") -> tuple[Any, Any]:
     """JAX leaves these bits to the backend too."""
-    words = xp.asarray(key).view("uint32")
+    random, words = import_module("afarray.random"), xp.asarray(key).view("uint32")
     if words.shape != (4,):
         raise TypeError(f"rng_bit_generator takes 128 bits as its key, not {words.nbytes * 8}")
     later, now = random.split(random.fold_in(random.fold_in(words[:2], words[2]), words[3]))
@@ -66,6 +65,7 @@ def _rng_bit_generator(key: Any, shape: Any, dtype: Any = "uint32") -> tuple[Any
 
 
 def _rng_uniform(a: Any, b: Any, shape: Any) -> Any:
+    random = import_module("afarray.random")
     seed = io_callback(lambda: secrets.randbits(31), ShapeDtypeStruct((), "int32"))
     return random.uniform(random.key(seed), shape, xp.result_type(a, b), a, b)
 
