@@ -61,19 +61,19 @@ def viewing(name: str, on_host: Callable[..., Any], call: Callable[..., Any]) ->
         check_owner(x._cell.device, None)
         rest, named = substitute((args[1:], kwargs), _known)
         with cells.lock:
-            x, whole = x._derive(view := x._current()), x  # which no other thread can change
+            private = x._derive(view := x._current())  # whose root no other thread can replace
         try:
             result = attempt(view, *rest, **named)
         except (TypeError, ValueError):
             result = None
         if result is view:
-            return whole
+            return x
         if name == "imag" and view.dtype.kind != "c":
             return from_numpy(result, x.device)
         pieces = result if type(result) is list else [result]
         if not all(_is_view(piece, view) for piece in pieces):
             return call(*args, **kwargs)
-        return list(map(x._derive, pieces)) if pieces is result else x._derive(result)
+        return list(map(private._derive, pieces)) if pieces is result else private._derive(result)
 
     return run
 

@@ -145,12 +145,10 @@ def _magnitudes(x1: Array, x2: Array) -> list[Array]:
 
 def _euclid(a: Array, b: Array) -> Array:
     def step(pair: tuple[Array, Array]) -> tuple[Array, Array]:
+        """The remainder by zero is zero, so a finished pair stays."""
         a, b = pair
         for _ in range(8):  # for each pass over memory
-            a, b = (
-                where(b == 0, a, b),
-                a % b,
-            )  # the remainder by zero is 0, so a finished pair stays
+            a, b = where(b == 0, a, b), a % b
         return a, b
 
     return while_loop(lambda pair: pair[1].any(), step, (a, b))[0]
