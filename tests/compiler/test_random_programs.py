@@ -270,9 +270,22 @@ def test_a_sum_that_gcc_fails_to_vectorise_still_compiles(agree):
     agree(program, Input((16, 2, 3), "int64", "small", 53))
 
 
-def test_the_lowest_int16_is_its_own_negative_when_it_is_widened(backend):
+@pytest.mark.parametrize(
+    "negate",
+    [
+        lambda x: -x,
+        lambda x: 0 - x,
+        lambda x: x * -1,
+        lambda x: x // -1,
+        lambda x: ~x + 1,
+        lambda x: (-x.astype("i4")).astype("i2"),
+        lambda x: (-x.view("u2")).view("i2"),
+    ],
+)
+@np.errstate(over="ignore")
+def test_the_lowest_int16_is_its_own_negative_when_it_is_widened(backend, negate):
     def program(x):
-        return (-x).astype("i8"), -x < 0
+        return negate(x).astype("i8"), negate(x) < x[::-1]
 
     x = np.array([-32768, -32767, 0, 32767], "i2")
     for ours, theirs in zip(af.jit(program)(x), program(x), strict=True):

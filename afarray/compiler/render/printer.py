@@ -197,8 +197,9 @@ class _Printer(Text):
         return self._rounded(text, result)
 
     def _rounded(self, text: str, dtype: DType) -> str:
-        """float16 is computed in float32 and rounded after each step, as NumPy does."""
-        return f"{self.helpers.function('rounded', dtype)}({text})" if dtype == FLOAT16 else text
+        """Narrow a step's result, if its type is computed in a wider one, as float16 is."""
+        is_narrow = self.helpers.dialect.section("rounded", dtype)
+        return f"{self.helpers.function('rounded', dtype)}({text})" if is_narrow else text
 
     def _convert(self, text: str, source: DType, result: DType) -> str:
         if result.kind == "c":
@@ -223,7 +224,7 @@ class _Printer(Text):
             text = f"{self.helpers.function('to_bits', source)}({text})"
         if result.kind == "f":
             return f"{self.helpers.function('from_bits', result)}({text})"
-        return f"({storage_type(result)}){text}"
+        return self._rounded(f"({storage_type(result)}){text}", result)
 
 
 def _type(dtype: DType | None) -> str:

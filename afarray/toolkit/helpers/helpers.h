@@ -46,6 +46,16 @@ FUNCTION u16 af_to_bits(f32 x) {
 //: rounded f16
 FUNCTION f32 af_rounded(f32 x) { return af_from_bits(af_to_bits(x)); }
 
+//: rounded i16
+/* Up to CUDA 13.0, NVIDIA's compilers widen a 16-bit negation of -32768 to +32768, and they find
+   negations in many forms. So the sign is extended by an instruction that they cannot drop. */
+FUNCTION T af_rounded(i32 x) {
+#if defined(__CUDA_ARCH__) || defined(cl_nv_pragma_unroll)
+    asm("prmt.b32 %0, %0, 0, 0x9910;" : "+r"(x));
+#endif
+    return (T)x;
+}
+
 //: narrow_to_odd f64
 /* Marks an inexact result in its last bit, so that rounding it again gives the right answer. */
 FUNCTION f32 af_narrow_to_odd(f64 x) {
@@ -74,10 +84,6 @@ FUNCTION u64 af_to_unsigned64(T x) {
     const u64 top = (u64)1 << 63;
     return x >= K(0x1p63) ? (u64)af_to_signed64(x - K(0x1p63)) ^ top : (u64)af_to_signed64(x);
 }
-
-//: negative i16
-/* Up to CUDA 13.0, NVIDIA's compilers widen a 16-bit negation of -32768 to +32768. */
-FUNCTION T af_negative(T a) { return (T)((i32)(0 - ((u32)a << 16)) >> 16); }
 
 //: floor_divide i
 FUNCTION T af_floor_divide(T a, T b) {
