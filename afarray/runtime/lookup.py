@@ -12,13 +12,17 @@ from typing import Any, NamedTuple
 from afarray.core.array import Array
 from afarray.core.cache import BoundedCache
 from afarray.core.device import Device
+from afarray.core.dtypes import SUPPORTED
+from afarray.core.settings import settings
 from afarray.core.state import PENDING
+from afarray.core.types import array_type
 from afarray.dispatch.active import thread
 from afarray.runtime.deferred import pending_among, run_or_defer
-from afarray.runtime.operands import INT64_MAX, INT64_MIN, inspect_operands
+from afarray.runtime.operands import INT64_MAX, INT64_MIN, HostScalar, inspect_operands
 from afarray.runtime.plan import Plan, make_plan
 
 MISS = object()
+_SCALAR_KEYS = {dtype.type: HostScalar(array_type((), dtype)) for dtype in SUPPORTED}
 
 
 def run_cached(
@@ -36,6 +40,8 @@ def run_cached(
             whole_key.append(x._type)
         elif kind is float or (kind is int and INT64_MIN <= x <= INT64_MAX):
             whole_key.append(kind)
+        elif kind in _SCALAR_KEYS and settings.enable_x64:
+            whole_key.append(_SCALAR_KEYS[kind])
         else:
             return MISS
     plan = device and (device._plans if plans is None else plans).get(tuple(whole_key))

@@ -91,6 +91,10 @@ def _write(
         return x
     selection = Selection(layout, operands, mode == "clip", wrap_negative)
     values = reshape(values, values.shape[max(0, values.ndim - len(layout.result)) :])
+    if selection.mask is not None and len(layout.axes) == 1:  # flattening would hinder fusion
+        values = broadcast(reshape(convert(values, x.dtype), ()), x.shape)
+        new = values if op == "set" else _combine(op, x, values)
+        return where(reshape(selection.mask, x.shape), new, x)
     values = selection.from_result(broadcast(convert(values, x.dtype), layout.result))
     old = selection.window(x)
     if selection.positions:
