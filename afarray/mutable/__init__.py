@@ -12,11 +12,13 @@ array([[0., 5., 5.],
 
 from typing import TYPE_CHECKING
 
-from afarray.mutable import fft, linalg, methods, operators, random
+from afarray.mutable import methods, operators
 from afarray.mutable.namespace import mirror
 
 if TYPE_CHECKING:
-    from numpy import *  # type: ignore[no-redef]
+    from afarray.mutable import fft, linalg, random
+
+    from numpy import *  # type: ignore[no-redef]  # isort: skip
 else:
     from afarray.mutable.views import ndarray
 

@@ -17,7 +17,7 @@ from afarray.dispatch.active import active_device, check_owner, thread
 from afarray.mutable import cells
 from afarray.mutable.cells import events, lock
 from afarray.mutable.selections import is_waiting
-from afarray.mutable.views import HELD, View, from_device, from_numpy, ndarray, scalar
+from afarray.mutable.views import HELD, NumpyArray, View, from_device, from_numpy, ndarray, scalar
 
 SCALARS = frozenset[Any]({bool, int, float, complex, *np.sctypeDict.values()})
 SCALARS -= {np.object_, np.void}
@@ -28,6 +28,7 @@ _INERT = SCALARS | {
 }
 # The device's functions raise these for what they lack too, so NumPy has the last word.
 REFUSALS = (TypeError, ValueError, LookupError, ArithmeticError, NotImplementedError, AfError)
+_QUIET = frozenset({"ignore", "warn"})
 _LACKS = (ErrorCode.NOT_SUPPORTED, ErrorCode.NO_FLOAT64, ErrorCode.MISSING_OPERATION)
 
 
@@ -127,7 +128,7 @@ def _suits_device(found: list[Any], arrays: list[View], is_large: bool) -> bool:
 
 def is_quiet() -> bool:
     """Tell whether no floating-point error has to be raised, which kernels cannot do."""
-    return {*np.geterr().values()} <= {"ignore", "warn"}
+    return _QUIET.issuperset(np.geterr().values())
 
 
 def _on_host(
@@ -159,7 +160,7 @@ def substitute(value: Any, replace: Callable[[Any], Any]) -> Any:
 
 def wrap(result: Any, given: Sequence[tuple[Any, Any]], device: Device) -> Any:
     """Wrap NumPy's result, which may be, or be a view of, what it was `given` for an argument."""
-    if type(result) is not np.ndarray:
+    if type(result) is not NumpyArray:
         if isinstance(result, tuple) or type(result) is list:
             return rebuild(result, [wrap(item, given, device) for item in result])
         return result
@@ -207,7 +208,8 @@ def quick(routine: Routine, grows: bool = False) -> Callable[..., Any]:
             return call(routine, args, kwargs) if tracing.trace else attempt(args, kwargs)
 
     def attempt(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        device, given = thread.selection().device, list[Any]()
+        given: list[Any] = []
+        device = thread.selection().device
         hosts = _small(args, device, given)
         named = _small(kwargs.values(), device, given) if kwargs else ()
         if hosts is None or named is None or device is None:

@@ -15,7 +15,7 @@ from afarray.core.device import Device
 from afarray.core.process import new_lock
 from afarray.core.storage import unshared
 from afarray.core.trace import Trace, is_traced
-from afarray.core.types import Shape, array_type
+from afarray.core.types import ArrayType, Shape, array_type
 
 SMALL = 2**17  # NumPy finishes a call on fewer elements before a device would gain on it
 _SMALL_USES = 32  # in a row, after which a cell is fetched,
@@ -36,18 +36,21 @@ class Cell:
     is always described by a NumPy view, and NumPy decides what is a view and what is a copy.
     """
 
+    __slots__ = ("array", "device", "host", "loans", "small_uses", "stand_in", "trace")
+
     device: Device
     trace: Trace | None  # the one it was made in, and the only one that may write to it
-    host: np.ndarray | None = None
-    array: Array | None = None
-    stand_in: np.ndarray = np.empty(0)
-    loans: Sequence[ref[np.ndarray]] = ()  # others' arrays over `host`, which keep it there
-    small_uses = 0  # since the last large one
+    host: np.ndarray | None
+    array: Array | None
+    stand_in: np.ndarray  # once it has been on the device
+    loans: Sequence[ref[np.ndarray]]  # others' arrays over `host`, which keep it there
+    small_uses: int  # since the last large one
 
-    def hold(self, array: Array) -> None:
-        """Take an Array that nothing else refers to."""
-        self.stand_in = np.ndarray(array.shape, array.dtype, _untouched(array.nbytes.bit_length()))
+    def hold(self, array: Array) -> np.ndarray:
+        """Take an Array that nothing else refers to, and return its stand-in."""
+        self.stand_in = stand_in = _stand_in(array._type).view()
         self.array, self.host = array, None
+        return stand_in
 
     def lend(self, view: np.ndarray) -> np.ndarray:
         """Return an array like a view of `host`. It, and any view of it, keeps the values there."""
@@ -126,6 +129,11 @@ def fetch(array: Array) -> np.ndarray:
 def memory_order(host: np.ndarray) -> list[int]:
     """List the axes from that of the longest stride to that of the shortest."""
     return sorted(range(host.ndim), key=lambda axis: -abs(host.strides[axis]))
+
+
+@functools.lru_cache(maxsize=1024)
+def _stand_in(type: ArrayType) -> np.ndarray:
+    return np.ndarray(type.shape, type.dtype, _untouched(type.nbytes.bit_length()))
 
 
 @functools.cache

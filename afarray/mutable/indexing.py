@@ -17,7 +17,7 @@ from afarray.dispatch.active import check_owner, thread
 from afarray.mutable import selections
 from afarray.mutable.calls import SCALARS, Routine, call, present, quick, substitute, writable
 from afarray.mutable.cells import lock
-from afarray.mutable.views import View, ndarray, scalar
+from afarray.mutable.views import NumpyArray, View, ndarray, scalar
 from afarray.numpy.indexing.writing import write
 from afarray.runtime.operands import as_operand
 
@@ -36,7 +36,7 @@ def get_item(x: ndarray, index: Any) -> Any:
     root, whole = x._root, x._view
     if not (is_basic and root is cell.host and cell.device is thread.selection().device):
         return _get(x, index)
-    if type(part := whole[index]) is not np.ndarray:
+    if type(part := whole[index]) is not NumpyArray:
         return part
     view = _new(ndarray)
     view._cell, view._root, view._view = cell, root, part
@@ -108,7 +108,8 @@ def _basic(index: Any) -> tuple[Any, ...] | None:
 def indexed_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
     """Estimate how many elements `args[0][args[1]]` looks at."""
     x, index = args[:2]
-    items, shapes = list[Any](), []
+    items: list[Any] = []
+    shapes = []
     for item in index if isinstance(index, tuple) else (index,):
         if type(item) in _BASIC or not hasattr(item, "__len__"):
             items.append(item if type(item) in _BASIC else 0)

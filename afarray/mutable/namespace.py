@@ -15,6 +15,7 @@ from afarray.mutable.calls import Routine, quick
 
 # These take arrays as they are, or return objects that go on using their memory.
 _UNCHANGED = ("asmatrix", "info", "isscalar", "iterable", "nested_iters", "printoptions", "test")
+_MIRRORED = ("numpy.fft", "numpy.linalg", "numpy.random")
 _INDEXED = ("c_", "mgrid", "ogrid", "r_")
 
 
@@ -34,6 +35,8 @@ def mirror(ours: str, theirs: str) -> tuple[Callable[[str], Any], Callable[[], l
     def find(name: str) -> Any:
         if name.startswith("__") and name not in ("__all__", *np.__all__):
             raise AttributeError(f"module {ours!r} has no attribute {name!r}")
+        if f"{theirs}.{name}" in _MIRRORED:
+            return importlib.import_module(f"{ours}.{name}")
         value = getattr(importlib.import_module(theirs), name)
         if name in _INDEXED:
             value = _Indexed(value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import gc
 import runpy
 import sys
 from collections.abc import Mapping, Sequence
@@ -59,4 +60,5 @@ def run(script: Path, arguments: Sequence[str]) -> None:
     """Run a script as Python itself would."""
     sys.argv[:] = [str(script), *arguments]
     sys.path[0] = str(script.resolve().parent)
+    gc.freeze()  # or the collector would go through afarray's own objects, now and at exit
     runpy.run_path(str(script), run_name="__main__")

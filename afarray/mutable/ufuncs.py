@@ -27,7 +27,7 @@ from afarray.mutable.calls import (
 )
 from afarray.mutable.indexing import indexed_size, present_index
 from afarray.mutable.layouts import is_in_order, laid_out_like
-from afarray.mutable.views import View, from_device, from_numpy, ndarray
+from afarray.mutable.views import View, from_device, from_numpy, ndarray, scalar
 
 _METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
 _ATTRIBUTES = ("identity", "nargs", "nin", "nout", "ntypes", "resolve_dtypes", "signature", "types")
@@ -67,15 +67,14 @@ def on_selections(ufunc: np.ufunc, apply: Callable[..., Any]) -> Callable[..., A
 
 
 def large_at_once(ufunc: np.ufunc, otherwise: Callable[..., Any]) -> Callable[..., Any]:
-    """Return `otherwise`, with a short way for the usual call: of large arrays in C order."""
+    """Return `otherwise`, with a short way for the usual large call: of arrays in C order."""
     if not (ours := _elementwise(ufunc)):
         return otherwise
 
     def call(*operands: Any) -> Any:
-        arrays = [x for x in operands if type(x) not in SCALARS]
-        if arrays and all(map(_is_usual, arrays)) and is_quiet():
+        if _are_usual(operands) and is_quiet():
             with suppress(*REFUSALS):
-                values = [x._value() if type(x) is ndarray else x for x in operands]
+                values = [x if type(x) in SCALARS else x._value() for x in operands]
                 result = from_device(ours(*values))
                 cells.events.debug(cells.DEVICE_CALL)
                 return result
@@ -84,9 +83,15 @@ def large_at_once(ufunc: np.ufunc, otherwise: Callable[..., Any]) -> Callable[..
     return call
 
 
-def _is_usual(x: Any) -> bool:
-    is_large = type(x) is ndarray and x._view.size >= cells.SMALL
-    return is_large and is_in_order(x._view) and x._cell.keeps_large_use(x._view.shape)
+def _are_usual(operands: Sequence[Any]) -> bool:
+    arrays, is_large = [], False
+    for x in operands:
+        if type(x) is ndarray and is_in_order(x._view):
+            arrays.append(x)
+            is_large |= x._view.size >= cells.SMALL
+        elif type(x) not in SCALARS and type(x) is not scalar:
+            return False
+    return is_large and all(x._cell.keeps_large_use(x._view.shape) for x in arrays)
 
 
 def call_size(ufunc: np.ufunc) -> Callable[..., int]:

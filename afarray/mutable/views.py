@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from typing import Any
+from weakref import ref
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from afarray.mutable.cells import Cell, lock
 from afarray.runtime.operands import from_host
 
 HELD = frozenset(SUPPORTED)
+NumpyArray = np.ndarray  # for loops over elements, in which looking it up takes a tenth of the time
 _new = object.__new__
 
 
@@ -87,7 +89,7 @@ class View(Writable):
 
     def _value(self) -> Array:
         with lock:
-            if self._view is self._cell.stand_in and (array := self._cell.array) is not None:
+            if (array := self._cell.array) is not None and self._view is self._cell.stand_in:
                 return array.__copy__()
             if self._reaches_device() and (place := windows.locate(self._current(), self._root)):
                 assert self._cell.array is not None
@@ -181,24 +183,27 @@ def from_numpy(host: Any, device: Device, is_lent: bool = False) -> Any:
 
     If it `is_lent`, others use its memory too, and so its values stay there.
     """
-    if type(host) is not np.ndarray or host.dtype not in HELD:
+    if type(host) is not NumpyArray or host.dtype not in HELD:
         return host
-    cell, x = _new(Cell), _new(ndarray)
-    cell.host, cell.device, cell.trace = host, device, tracing.trace
-    x._cell, x._root, x._view, x._base = cell, host, host, None
-    if is_lent:
-        cell.loans = [lambda: host]  # type: ignore[list-item]
+    x = _new(ndarray)
+    x._cell = cell = Cell()
+    x._root = x._view = cell.host = host
+    x._base = cell.array = None
+    cell.device, cell.trace, cell.small_uses = device, tracing.trace, 0
+    cell.loans = (ref(host),) if is_lent else ()
     return x
 
 
 def from_device(array: Array) -> Any:
     """Wrap an Array that nothing else refers to. With no axes, it becomes a scalar."""
-    if not (array.ndim or is_traced(array)) and array.device.capabilities.host_memory:
+    has_axes = bool(array._type.shape)
+    if not (has_axes or is_traced(array)) and array.device.capabilities.host_memory:
         return cells.fetch(array)[()]  # the processor would have to compute it in any case
-    cell, x = _new(Cell), _new(ndarray if array.ndim else scalar)
-    cell.device, cell.trace = array.device, tracing.trace
-    cell.hold(array)
-    x._cell, x._root, x._view, x._base = cell, cell.stand_in, cell.stand_in, None
-    if not array.ndim:
+    x = _new(ndarray if has_axes else scalar)
+    x._cell = cell = Cell()
+    cell.device, cell.trace, cell.small_uses, cell.loans = array.device, tracing.trace, 0, ()
+    x._root = x._view = cell.hold(array)
+    x._base = None
+    if not has_axes:
         x._view.flags.writeable = False
     return x
