@@ -195,6 +195,11 @@ class CostModel:
         """Return the work that takes as long as storing a value and loading it again."""
         return max(size * self.prices.store_work, self.launch_work)
 
+    def stores_for_scatter(self, size: int, cost: int) -> bool:
+        """Tell a value that all of a CPU's cores had better compute, ahead of a serial scatter."""
+        is_shared = not (self.target.is_gpu or self.target.generic) and size > SMALL_ROW
+        return is_shared and size * cost > 2 * self.storing(size)
+
     def recomputes(self, size: int, evaluations: int, cost: int) -> bool:
         """Tell whether computing a value's elements so often is quicker than storing them."""
         return cost <= CHEAP_COST or (evaluations - size) * cost <= self.storing(size)

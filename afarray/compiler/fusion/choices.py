@@ -36,6 +36,9 @@ class Choices:
             return "its index arithmetic has grown too long"
         if is_movement(node) or node.primitive is from_bfloat16:  # whose operand is half the size
             return None
+        if self.model.stores_for_scatter(node.output.type.size, self.estimates[node.output].cost):
+            if any(x.split is None and x.stores[0].collides for x in demands if x.stores):
+                return "the scatter that reads it runs on one thread"
         if node.primitive in REDUCTIONS and not self.unrolls(node, demands):
             return self._reduction_refusal(node, demands)
         return self._repetition_refusal(node, demands)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,15 +12,14 @@ import numpy as np
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import FLOAT64, INT32
+from afarray.core.types import Shape
 from afarray.numpy.arguments import narrow, refuse_out
 from afarray.ops import reductions
 from afarray.runtime.bind import apply
-from afarray.scipy.compiling import compiled
 from afarray.scipy.ndimage.arguments import Reals, per_axis
-from afarray.scipy.stencils import along, view
-from afarray.transforms.control import while_loop
+from afarray.scipy.stencils import along
+from afarray.transforms.jit import jit
 
-_STEPS_PER_PASS = 8  # in each direction
 # What a distance becomes by a step along another axis. Euclidean ones are kept squared.
 _METRICS: dict[str, Callable[[Any, Any], Array]] = {
     "euclidean": lambda distance, step: distance + step * step,
@@ -43,34 +42,58 @@ def _nearest_in_line(zeros: Array, axis: int) -> Array:
 
 
 def _spread(found: list[Array], axis: int, spacing: Array, metric: str) -> list[Array]:
-    """Look ever further along an axis, until a step alone is longer than every distance.
+    """Let each element take the best of its line, once the step to that is added.
 
-    `found` holds the distances, and perhaps the flat indices that they lead to.
+    `found` holds the distances, and perhaps the flat indices that they lead to. An element's best
+    never lies before its predecessor's. So among all pairs of a block of takers and a block of
+    givers, only a staircase counts, and the blocks' first elements show where it runs.
     """
-    extend, shape = _METRICS[metric], found[0].shape
-    reach = shape[axis] + _STEPS_PER_PASS
-    # Beyond an edge lies that edge again, further away, so it never wins.
-    padded = [xp.pad(x, {axis: reach}, "edge") for x in found]
+    distances = xp.moveaxis(found[0], axis, -1)
+    shape, extent = distances.shape, distances.shape[-1]
+    size = 2 ** max(extent.bit_length() // 2 - 1, 0)  # near the root, where the work is least
+    count = -(-extent // size)
+    blocks = xp.pad(distances.reshape(-1, extent), {1: (0, -extent % size)}, constant_values=np.inf)
+    blocks = blocks.reshape(-1, count, size)
+    lines, numbers = xp.arange(len(blocks))[:, None], xp.arange(count, dtype=INT32)
 
-    def look(state: tuple[Array, list[Array]]) -> tuple[Array, list[Array]]:
-        done, best = state
-        for n, sign in itertools.product(range(_STEPS_PER_PASS), (-1, 1)):
-            step = done + n + 1
-            corner = [reach + sign * step if other == axis else 0 for other in range(len(shape))]
-            distance, *index = (view(x, corner, shape) for x in padded)
-            distance = extend(distance, step * spacing)
-            wins = distance <= best[0] if sign < 0 else distance < best[0]  # the earlier of two
-            best = [xp.where(wins, *pair) for pair in zip([distance, *index], best, strict=True)]
-        return done + _STEPS_PER_PASS, best
+    def places(blocks: Array) -> Array:
+        return blocks[..., None] * size + xp.arange(size, dtype=INT32)
 
-    def may_improve(state: tuple[Array, list[Array]]) -> Array:
-        done, best = state
-        return (done < shape[axis] - 1) & xp.any(best[0] >= extend(0, (done + 1) * spacing))
+    def offers(takers: Array, givers: Array, distances: Array) -> Array:
+        steps = takers.astype(spacing.dtype) - givers.astype(spacing.dtype)
+        return _METRICS[metric](distances, abs(steps) * spacing)
 
-    return while_loop(may_improve, look, (0, found))[1]
+    def least(values: Array, none: Any) -> Array:
+        """Combine the steps of the staircase that have the same takers."""
+        empty = xp.full(blocks.shape, none, values.dtype)
+        return empty.at[lines, takers].min(values, mode="promise_in_bounds")
+
+    firsts = offers(numbers * size, places(numbers)[..., None], blocks[..., None]).min(2).argmin(1)
+    starts = numbers + apply(reductions.cumulate, firsts.astype(INT32), axis=1, op="maximum")
+    stairs = xp.arange(2 * count - 1, dtype=INT32)
+    takers = (starts[..., None] <= stairs).sum(1, INT32).clip(1) - 1
+    givers = (stairs - takers).clip(0, count - 1)
+    given = blocks.at[lines, givers].get(mode="promise_in_bounds")
+    pairs = offers(places(takers)[:, :, None], places(givers)[..., None], given[..., None])
+    if len(found) == 1:
+        return [_as_lines(least(pairs.min(2), np.inf), shape, axis)]
+    best = pairs.argmin(2).astype(INT32)
+    winners = givers[..., None] * size + best
+    offered = offers(places(takers), winners, xp.take_along_axis(given, best, 2, mode="clip"))
+    lowest = least(offered, np.inf)
+    wins = offered == lowest.at[lines, takers].get(mode="promise_in_bounds")
+    winners = _as_lines(least(xp.where(wins, winners, extent), extent), shape, axis)
+    return [
+        _as_lines(lowest, shape, axis),
+        xp.take_along_axis(found[1], winners, axis, mode="clip"),
+    ]
 
 
-@compiled
+def _as_lines(blocks: Array, shape: Shape, axis: int) -> Array:
+    return xp.moveaxis(blocks.reshape(len(blocks), -1)[:, : shape[-1]].reshape(shape), -1, axis)
+
+
+@functools.partial(jit, static_argnames=("metric", "indexed"))  # or the pairs would be stored
 def _transform(x: Array, spacings: Array, *, metric: str, indexed: bool) -> list[Array]:
     """Return the distances, and if `indexed` where they lead. With no zero, both are SciPy's."""
     # The longest axis is the best to scan, but the order of the axes decides ties.
