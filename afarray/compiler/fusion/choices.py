@@ -179,7 +179,10 @@ class Choices:
         if any(expr.op is Op.CLAMP for expr in postorder(element.args, _index_parts)):
             return "it is read at computed positions"
         scope = element.scope
-        extent = reduced_extent(node)
+        extent, results = reduced_extent(node), node.output.type.size
+        if iterations(scope) < min(results, self.model.enough_rows):
+            if results * extent > self.model.prices.row_piece:
+                return "its rows would run one after another"
         if draft.has_loop(scope) and draft.split in (None, depth(scope)):
             if not self.can_split(draft, scope):
                 return "too few rows would share the work of writing the result"

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from afarray.compiler.cost import MAX_KERNEL_REDUCTIONS, CostModel
+from afarray.compiler.cost import MAX_KERNEL_REDUCTIONS, SMALL_ROW, CostModel
 from afarray.compiler.fusion.choices import Choices, Demands
 from afarray.compiler.fusion.draft import Draft
 from afarray.compiler.fusion.lower import Lowering
@@ -190,12 +190,22 @@ class Drafts:
         """Store a value in the block of `buffer` that begins at `corner`."""
         lowering, shape = self.lowering, buffer.type.shape
         start = lowering.address([lowering.number(n) for n in corner], shape[: len(corner)])
-        for loops, indices in self._nests(atom):
+        source = self._before_merging(atom)
+        for loops, indices in self._nests(source):
             draft = self.shared(level, loops, 2)
             for index in indices:
+                element = lowering.element(source, index)
+                if source is not atom:
+                    flat = lowering.address(index, source.type.shape)
+                    index = lowering.unravel(flat, atom.type.shape)
                 address = lowering.linear([(lowering.address(index, shape), 1), (start, 1)])
-                element = lowering.element(atom, index)
-                self.add_store(draft, Store(buffer, address, element, draft.innermost), (atom,))
+                self.add_store(draft, Store(buffer, address, element, draft.innermost), (source,))
+
+    def _before_merging(self, atom: Atom) -> Atom:
+        """Return what a value is reshaped from, if its merged axes would take divisions."""
+        source = self.unshaped(atom)
+        merges = source.type.ndim > atom.type.ndim and atom.type.size > SMALL_ROW
+        return source if merges and not self.choices.estimates[source].flat else atom
 
     def is_read_once(self, atom: Atom) -> bool:
         """Tell an input of the graph that has one reader."""

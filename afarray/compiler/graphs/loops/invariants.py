@@ -13,6 +13,7 @@ from afarray.compiler.graphs.terms import Term
 from afarray.compiler.primitives import is_fusable, is_movement
 from afarray.core.graph import Atom, Graph, Node, Variable, replay, with_outputs
 from afarray.ops import control, linalg, movement
+from afarray.ops.user_kernel import user_kernel
 
 _SHORT_ROW = 64
 
@@ -27,9 +28,10 @@ def _hoist(loop: OpenLoop, model: CostModel) -> dict[Variable, Atom]:
     estimates = Estimates(model, body.nodes)
     affordable = max([limits.SPARE_BYTES, *(x.type.nbytes for x in body.inputs)])
     factors = {node.inputs[1] for node in body.nodes if node.primitive is linalg.matmul}
+    stored = {x for node in body.nodes if node.primitive is user_kernel for x in node.inputs}
 
     def is_worth_storing(node: Node) -> bool:
-        if not is_fusable(node):
+        if not is_fusable(node) or node.output in stored:
             return True
         result, estimate = node.output.type, estimates[node.output]
         if node.primitive is movement.transpose and node.output in factors:
