@@ -85,6 +85,14 @@ def test_indices_of_the_nearest_zeros(numpy_only):
     same("distance_transform_edt", np.ones((2, 3)), return_distances=False, return_indices=True)
 
 
+def test_distances_to_zeros_that_are_far_away(backend):
+    rows, columns = np.indices((150, 131))
+    disc = (rows - 80) ** 2 + (columns - 60) ** 2 < 70**2
+    for x in disc, (rows != 3) | (columns % 125 != 2):
+        same("distance_transform_edt", x, return_indices=True)
+        same("distance_transform_cdt", x)
+
+
 def test_label_in_kernels(backend):
     same("label", sample((70, 90)) > -0.3)
 

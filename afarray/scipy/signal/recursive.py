@@ -55,16 +55,22 @@ def _filtered(b: Array, a: Array, x: Array, state: Array) -> tuple[Array, Array]
         return _in_order(b, a, x, state)
     block = math.isqrt(length) | 1  # odd, so that the blocks fall in different sets of a cache
     count, run = length // block, functools.partial(_in_order, b, a)
-    impulses = xp.eye(delays, dtype=x.dtype).reshape(delays, *layout)
-    transition = run(xp.zeros((delays, block), x.dtype), impulses)[1].reshape(delays, delays)
+
+    def fade(states: Array, sample: Array) -> tuple[Array, Array]:
+        states = run(sample[:, None], states)[1]
+        return states, states[-1].ravel()
+
+    # What becomes of each delay over a block, and step by step of an impulse.
+    starts = xp.eye(delays + 1, delays, dtype=x.dtype).reshape(-1, *layout)
+    ends, echoes = scan(fade, starts, xp.eye(block, delays + 1, delays, dtype=x.dtype))
+    transition, echoes = ends[:-1].reshape(delays, delays), echoes.T
 
     def chain(first: Array, gained: Array) -> tuple[Array, Array]:
         return (first[..., None] * transition).sum(-2) + gained, first
 
     def by_blocks() -> tuple[Array, Array]:
         blocks = x[..., : count * block].reshape(*rows, count, block)
-        gains = run(blocks, xp.zeros((*rows, count, *layout), x.dtype))[1]
-        gains = xp.moveaxis(gains.reshape(*rows, count, delays), -2, 0)
+        gains = xp.moveaxis((blocks[..., None, :] * echoes[:, ::-1]).sum(-1), -2, 0)
         last, firsts = scan(chain, state.reshape(*rows, delays), gains)
         y = run(blocks, xp.moveaxis(firsts, 0, -2).reshape(*rows, count, *layout))[0]
         tail, final = run(x[..., count * block :], last.reshape(state.shape))
@@ -104,7 +110,7 @@ def _both_ways(
     y = extended(time_last(x, axis), edge, edge, mode)
     for _ in range(2):
         first = y[..., spare, None]
-        y = xp.where(xp.arange(y.shape[-1]) < spare, first, y)
+        y = y.at[..., :edge].set(xp.where(xp.arange(edge) < spare, first, y[..., :edge]))
         y = _filtered(b, a, y, steady * first[..., None])[0][..., ::-1]
     return xp.moveaxis(y[..., edge : y.shape[-1] - edge], -1, axis)
 

@@ -75,32 +75,45 @@ def gmres(
     size = min(restart, len(b))
     places = xp.arange(size + 1)
 
+    def with_row(matrix: Array, k: Array, row: Array) -> Array:
+        """Unlike updates in place, several of these share a kernel."""
+        return xp.where(places[:, None] == k, row, matrix)
+
     def extend(state: State) -> State:
-        """Add a vector to the basis. The rotations keep the projection of A triangular."""
-        k, basis, rotations, triangle = state
-        vector, column = A(M(basis[k])), xp.asarray(0, basis.dtype)
-        for _ in range(2):  # Gram and Schmidt's method, all at once, needs a second pass
-            shares = basis.conj() @ vector
-            vector, column = vector - shares @ basis, column + shares
-        length = _norm(vector)
-        column = rotations @ column
-        radius = xp.hypot(abs(column[k]), length)
-        cosine, sine = _ratio(column[k], radius), xp.where(radius == 0, 1, length / radius)
-        upper, lower = rotations[k], places == k + 1
-        rotations = rotations.at[k].set(cosine.conj() * upper + sine * lower)
-        rotations = rotations.at[k + 1].set(cosine * lower - sine * upper)
-        column = xp.where(places == k, xp.where(radius == 0, 1, radius), column)
-        basis = basis.at[k + 1].set(_ratio(vector, length))
-        return k + 1, basis, rotations, triangle.at[k].set(column)
+        """Add a vector to the basis. The rotations keep the projection of A triangular.
+
+        Rounding leaves the basis a little skew. Undoing that in the shares makes one projection as
+        stable as modified Gram-Schmidt (Swirydowicz and others, 2021).
+        """
+        k, _, basis, rotations, triangle, unskew = state
+        latest = basis[k]
+        vector = A(M(latest))
+        overlaps, shares = (xp.sum(basis.conj() * x, 1) for x in (latest, vector))
+        lean = xp.where(places < k, overlaps.conj(), 0) @ unskew
+        column = unskew @ shares - (places == k) * (lean @ shares)
+        vector -= column @ basis
+        length, upper, lower = _norm(vector), rotations[k], places == k + 1
+        radius = xp.hypot(abs(corner := upper @ column), length)
+        cosine, sine = _ratio(corner, radius), xp.where(radius == 0, 1, length / radius)
+        column = xp.where(places == k, xp.where(radius == 0, 1, radius), rotations @ column)
+        rotations = with_row(rotations, k, cosine.conj() * upper + sine * lower)
+        return (
+            k + 1,
+            abs(sine * upper[0]),  # the share of the residual that is left
+            basis.at[k + 1].set(_ratio(vector, length)),
+            with_row(rotations, k + 1, cosine * lower - sine * upper),
+            with_row(triangle, k, column),
+            with_row(unskew, k, (places == k) - lean),
+        )
 
     def cycle(state: State) -> State:
         x, norm, count, residual = state
         basis = xp.zeros((size + 1, len(b)), b.dtype).at[0].set(residual / norm)
         unit = xp.eye(size + 1, dtype=b.dtype)
-        k, basis, rotations, triangle = while_loop(
-            lambda state: (state[0] < size) & (norm * abs(state[2][state[0], 0]) > goal),
+        k, _, basis, rotations, triangle, _ = while_loop(
+            lambda state: (state[0] < size) & (norm * state[1] > goal),
             extend,
-            (0, basis, unit, unit),
+            (0, 1.0, basis, unit, unit, unit),
         )
         target = xp.where(places < k, norm * rotations[:, 0], 0)
         x += M(substitute(triangle.T, target[:, None], lower=False)[:, 0] @ basis)

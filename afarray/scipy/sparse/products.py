@@ -31,8 +31,8 @@ _ROW_SUMS = kernel(
     "T y",
     """
     f64 sum = 0;
-    for (idx k = max(first, 0), end = min(stop, count); k < end; k++)
-        sum += data[k] * x[min((u64)columns[k], (u64)n - 1)];
+    for (idx k = max(first, 0), end = min(stop, count); k < end && (u64)columns[k] < n; k++)
+        sum += data[k] * x[columns[k]];
     y = sum;
     """,
 )
