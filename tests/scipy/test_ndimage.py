@@ -131,7 +131,10 @@ def test_holes_and_patterns(numpy_only):
     x = sample((20, 21)) > -0.4
     for structure in None, np.ones((3, 3)), [[0, 0, 0], [1, 1, 1], [0, 1, 0]]:
         same("binary_fill_holes", x, structure)
-    same("binary_propagation", sample(x.shape, seed=2) > 1.9, mask=x)
+    seeds = sample(x.shape, seed=2) > 1.9
+    for border, origin in itertools.product((0, 1), repeat=2):
+        same("binary_propagation", seeds, mask=x, border_value=border, origin=origin)
+        same("binary_erosion", ~seeds, np.ones((3, 3)), 0, x, border_value=border)
     same("binary_hit_or_miss", x, [[1, 0], [1, 1]])
     same("binary_hit_or_miss", x, [[1, 1, 0]], [[0], [1]], origin2=(-1, 0))
     for rank, connectivity in itertools.product(range(4), repeat=2):

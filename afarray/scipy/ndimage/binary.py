@@ -9,7 +9,7 @@ import numpy as np
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import BOOL
+from afarray.core.dtypes import BOOL, INT32
 from afarray.numpy.arguments import Axes, DTypeLike, as_axes
 from afarray.scipy.compiling import compiled
 from afarray.scipy.ndimage.arguments import Integers, Window, real_input, result_dtype, window_of
@@ -30,9 +30,26 @@ def _repeated(
         return after, xp.any(after != state[0])
 
     x = x.astype(bool)
+    if times < 1 and x.size and window == window.flipped() and _is_usual(structure):
+        wins = op == "maximum"  # an erosion spreads the zeros
+        return _flooded(x == wins, mask, structure, border == wins) == wins
     if times < 1:
         return while_loop(lambda state: state[1], step_and_compare, (x, True))[0]
     return step(x) if times == 1 else fori_loop(0, times, lambda _, x: step(x), x)
+
+
+def _is_usual(structure: np.ndarray) -> bool:
+    usual = (generate_binary_structure(structure.ndim, n + 1) for n in range(structure.ndim))
+    return any(np.array_equal(structure, x) for x in usual)
+
+
+def _flooded(seeds: Array, mask: Array, structure: np.ndarray, border: bool) -> Array:
+    """Set the components that hold a seed, which takes no step for each element of a path."""
+    ground, seeds = (xp.pad(x, 1, constant_values=border) for x in (seeds | (mask != 0), seeds))
+    labels, _ = components(ground, structure=structure)
+    nowhere = labels.size + 1
+    seeded = xp.zeros(nowhere, INT32).at[xp.where(seeds, labels, nowhere)].max(1, mode="drop")
+    return seeded.at[labels[(slice(1, -1),) * seeds.ndim]].get(mode="clip") > 0
 
 
 def _structure(structure: Any, input: ArrayLike, axes: Axes) -> np.ndarray:
@@ -180,11 +197,5 @@ def binary_fill_holes(
     axes: Axes = None,
 ) -> Array:
     """Set the elements that no path of unset ones joins to the border."""
-    gaps, structure = xp.logical_not(input), _structure(structure, input, axes)
-    ranks = range(1, gaps.ndim + 1)
-    usual = any(np.array_equal(structure, generate_binary_structure(gaps.ndim, n)) for n in ranks)
-    if not usual or np.any(origin) or output is not None:
-        return ~binary_propagation(gaps & False, structure, gaps, output, 1, origin, axes=axes)
-    # A frame is the first component, and finding that takes no step for each element of a path.
-    labels, _ = components(xp.pad(gaps, 1, constant_values=True), structure=structure)
-    return labels[(slice(1, -1),) * gaps.ndim] != 1
+    gaps = xp.logical_not(input)
+    return ~binary_propagation(xp.zeros_like(gaps), structure, gaps, output, 1, origin, axes=axes)

@@ -50,7 +50,7 @@ def _spread(found: list[Array], axis: int, spacing: Array, metric: str) -> list[
     """
     distances = xp.moveaxis(found[0], axis, -1)
     shape, extent = distances.shape, distances.shape[-1]
-    size = 2 ** max(extent.bit_length() // 2 - 1, 0)  # near the root, where the work is least
+    size = 2 * 4 ** (extent.bit_length() // 5)  # near the root, where the work is least
     count = -(-extent // size)
     blocks = xp.pad(distances.reshape(-1, extent), {1: (0, -extent % size)}, constant_values=np.inf)
     blocks = blocks.reshape(-1, count, size)

@@ -85,10 +85,18 @@ def compress(runs: Array, count: int) -> Array:
         return xp.cumsum(add_up((count + 1,), xp.ones_like(runs), runs + 1), dtype=runs.dtype)
 
 
+def _order(major: Array, minor: Array) -> Array:
+    if major.dtype != INT32:
+        return xp.lexsort((minor, major))
+    keys = major.astype(INT64) * (minor.max(initial=0) + 1) + minor
+    is_sorted = not is_traced(keys) and (keys[:-1] <= keys[1:]).all()
+    return xp.arange(len(keys)) if is_sorted else xp.argsort(keys)
+
+
 def merge(data: Array, major: Array, minor: Array) -> tuple[Array, Array, Array]:
     """Sort entries and sum those at one place. With traced indices the others stay, as zeros."""
     with at_once(major, minor):
-        order = xp.lexsort((minor, major))
+        order = _order(major, minor)
         major, minor, places = pick(major, order), pick(minor, order), xp.arange(len(order))
         first = (major != xp.roll(major, 1)) | (minor != xp.roll(minor, 1)) | (places == 0)
         if is_traced(first):

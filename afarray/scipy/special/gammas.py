@@ -50,7 +50,7 @@ def is_pole(x: Array) -> Array:
 
 def alternating(n: Array) -> Array:
     """Return (-1)**n for whole numbers."""
-    return 1 - 2 * (n % 2)
+    return 1 - 2 * (n - 2 * xp.floor(n / 2))  # a CPU has no vectors for `%`
 
 
 def sin_pi(x: Array) -> Array:
