@@ -28,20 +28,32 @@ _MOST_DELAYS = 64  # with which blocks are worth their matrix
 _MOST_GROWTH = 32  # of a delay over one block; with more, joining blocks would lose digits
 
 
+def _step(b: Array, a: Array, before: list[Array], sample: Array) -> tuple[list[Array], Array]:
+    after = []
+    for forward, back, delays in zip(b, a, before, strict=True):
+        result = delays[..., 0] + forward[0] * sample
+        moved = extended(delays[..., 1:], 0, 1) + forward[1:] * sample[..., None]
+        after.append(moved - back[1:] * result[..., None])
+        sample = result
+    return after, sample
+
+
 def _in_order(b: Array, a: Array, x: Array, state: Array) -> tuple[Array, Array]:
     """Filter the last axis a sample at a time. The state ends in axes of sections and delays."""
-
-    def step(before: list[Array], sample: Array) -> tuple[list[Array], Array]:
-        after = []
-        for forward, back, delays in zip(b, a, before, strict=True):
-            result = delays[..., 0] + forward[0] * sample
-            moved = extended(delays[..., 1:], 0, 1) + forward[1:] * sample[..., None]
-            after.append(moved - back[1:] * result[..., None])
-            sample = result
-        return after, sample
-
+    step = functools.partial(_step, b, a)
     last, y = scan(step, list(xp.moveaxis(state, -2, 0)), xp.moveaxis(x, -1, 0))
     return xp.moveaxis(y, 0, -1), xp.stack(last, -2)
+
+
+def _over_block(b: Array, a: Array, length: int) -> tuple[Array, Array]:
+    """Return what each delay, and what each sample, adds to the delays that end a block."""
+    delays = len(b) * (b.shape[1] - 1)
+    units = xp.split(xp.eye(delays + 1, delays, dtype=b.dtype), len(b), 1)
+    impulse = xp.eye(
+        length, delays + 1, delays, dtype=b.dtype
+    )  # for the last row, which is at rest
+    ends, history = scan(lambda before, x: (_step(b, a, before, x)[0],) * 2, units, impulse)
+    return xp.hstack(ends)[:-1], xp.vstack([states[::-1, -1].T for states in history])
 
 
 def _filtered(b: Array, a: Array, x: Array, state: Array) -> tuple[Array, Array]:
@@ -55,22 +67,14 @@ def _filtered(b: Array, a: Array, x: Array, state: Array) -> tuple[Array, Array]
         return _in_order(b, a, x, state)
     block = math.isqrt(length) | 1  # odd, so that the blocks fall in different sets of a cache
     count, run = length // block, functools.partial(_in_order, b, a)
-
-    def fade(states: Array, sample: Array) -> tuple[Array, Array]:
-        states = run(sample[:, None], states)[1]
-        return states, states[-1].ravel()
-
-    # What becomes of each delay over a block, and step by step of an impulse.
-    starts = xp.eye(delays + 1, delays, dtype=x.dtype).reshape(-1, *layout)
-    ends, echoes = scan(fade, starts, xp.eye(block, delays + 1, delays, dtype=x.dtype))
-    transition, echoes = ends[:-1].reshape(delays, delays), echoes.T
+    transition, echoes = _over_block(b, a, block)
 
     def chain(first: Array, gained: Array) -> tuple[Array, Array]:
         return (first[..., None] * transition).sum(-2) + gained, first
 
     def by_blocks() -> tuple[Array, Array]:
         blocks = x[..., : count * block].reshape(*rows, count, block)
-        gains = xp.moveaxis((blocks[..., None, :] * echoes[:, ::-1]).sum(-1), -2, 0)
+        gains = xp.moveaxis((blocks[..., None, :] * echoes).sum(-1), -2, 0)
         last, firsts = scan(chain, state.reshape(*rows, delays), gains)
         y = run(blocks, xp.moveaxis(firsts, 0, -2).reshape(*rows, count, *layout))[0]
         tail, final = run(x[..., count * block :], last.reshape(state.shape))
