@@ -7,7 +7,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from afarray.core.cache import BoundedCache
+from afarray.core.device import Device
 from afarray.core.trace import tracing
+from afarray.numpy.arguments import offers
 from afarray.runtime.eager import run_staged
 from afarray.runtime.operands import freeze
 from afarray.transforms.jit import jit
@@ -32,6 +34,11 @@ class _Variant:
         if tracing.trace is None and self._elements < _ELEMENTS_WORTH_COMPILING:
             return run_staged((self._stepwise,), operands)
         return self._jitted(*operands)
+
+
+def has_loops_in_c(device: Device) -> bool:
+    """Tell a processor that takes a user's kernel, in which a plain loop may beat any primitive."""
+    return device.capabilities.host_memory and device._driver.fuses and offers("user_kernel")
 
 
 def compiled(body: Callable[..., Result]) -> Callable[..., Result]:

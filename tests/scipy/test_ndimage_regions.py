@@ -20,7 +20,7 @@ def test_label(numpy_only, shape):
             same("label", sample(shape) > threshold, structure)
 
 
-def test_label_of_hard_shapes(numpy_only):
+def test_label_of_hard_shapes(real_backend):
     board = np.indices((90, 101)).sum(0) % 2 == 0
     snake = np.indices((90, 101))[1] % 2 == 0
     snake[0, 1::4] = snake[-1, 3::4] = True
@@ -32,7 +32,7 @@ def test_label_of_hard_shapes(numpy_only):
     assert type(ndimage.label(board)[1]) is int
 
 
-def test_label_of_a_batch(numpy_only):
+def test_label_of_a_batch(real_backend):
     x = sample((3, 9, 8), bool)
     labels, counts = zip(*map(scipy.ndimage.label, x), strict=True)
     assert_close(af.vmap(ndimage.label)(x), (np.stack(labels), np.int32(counts)))

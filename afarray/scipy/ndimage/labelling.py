@@ -1,15 +1,13 @@
-"""Finds connected components, by a union-find whose every step is parallel.
+"""Finds connected components by a union-find, whose every step is parallel on a GPU.
 
 Its nodes are runs: the longest stretches of set elements along the last axis, numbered from 1 in
-order. A run's parent is never a later run, so a component's root is its first. How many runs and
-contacts there are is known only on the device, so a processor goes over just the blocks that hold
-some. A GPU has a single block, since its steps take longer to start than to do.
+order. A run's parent is never a later run, so a component's root is its first.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,17 +17,21 @@ from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import INT32, INT64
 from afarray.core.trace import is_traced
 from afarray.numpy.arguments import DTypeLike
+from afarray.numpy.functional.kernels import kernel
 from afarray.ops import indexing
 from afarray.runtime.bind import apply
-from afarray.runtime.operands import as_operand
-from afarray.scipy.compiling import compiled
+from afarray.scipy.compiling import compiled, has_loops_in_c
 from afarray.scipy.ndimage.arguments import real_input, result_dtype
 from afarray.scipy.stencils import view
-from afarray.transforms.control import fori_loop, scan, while_loop
+from afarray.transforms.control import scan, while_loop
 
-_BLOCKS = 32
-_SMALLEST_BLOCK = 2**10
-_JUMPS = 7  # along a path, in one pass over a single block
+_JUMPS = 7  # along a path, in one pass
+
+_IN_ORDER = kernel(
+    "I numbers[n], I distances[directions], I runs[1]",
+    "I labels[most]",
+    Path(__file__).with_suffix(".c").read_text(encoding="utf-8"),
+)
 
 
 def generate_binary_structure(rank: int, connectivity: int) -> np.ndarray:
@@ -44,32 +46,19 @@ def _at(table: Array, places: Array) -> Array:
     return apply(indexing.gather, table, places)
 
 
-def _each_block(
-    step: Callable[[Any, Array], Array], parents: Array, last: Any, block: int
-) -> Array:
-    """Call `step` with the start of each block up to the one that holds `last`."""
-    if block == len(parents):
-        return step(0, parents)
-    return fori_loop(0, last // block + 1, lambda number, x: step(number * block, x), parents)
+def _flattened(parents: Array) -> Array:
+    """Point each run at its root."""
+
+    def jump(state: tuple[Array, Any]) -> tuple[Array, Any]:
+        above = state[0]
+        for _ in range(_JUMPS):
+            above = _at(state[0], above)
+        return above, xp.any(_at(above, above) != above)
+
+    return while_loop(lambda state: state[1], jump, (parents, True))[0]
 
 
-def _flattened(parents: Array, runs: Array, block: int) -> Array:
-    """Point each run at its root. Paths within a block shrink, and earlier blocks are done."""
-
-    def flatten_block(start: Any, parents: Array) -> Array:
-        def jump(state: tuple[Array, Any]) -> tuple[Array, Any]:
-            above = view(state[0], [start], (block,))
-            for _ in range(_JUMPS if block == len(parents) else 1):
-                above = _at(state[0], above)
-            moved = apply(indexing.update, state[0], above, as_operand(start), steps=(1,))
-            return moved, xp.any(_at(moved, above) != above)
-
-        return while_loop(lambda state: state[1], jump, (parents, True))[0]
-
-    return _each_block(flatten_block, parents, runs, block)
-
-
-def _united(parents: Array, here: Array, there: Array, runs: Array, block: int) -> Array:
+def _united(parents: Array, here: Array, there: Array) -> Array:
     """Join the runs that are at the same places of two arrays."""
     repeats = (here[1:] == here[:-1]) & (there[1:] == there[:-1])
     touches = (here[1:] > 0) & (there[1:] > 0) & ~repeats
@@ -77,20 +66,28 @@ def _united(parents: Array, here: Array, there: Array, runs: Array, block: int) 
     places, slots = xp.arange(1, len(here), dtype=parents.dtype), xp.where(touches, so_far - 1, -1)
     contacts = apply(indexing.scatter, xp.zeros_like(parents), places, slots, op="set", unique=True)
 
-    def hook_all(state: tuple[Array, Any]) -> tuple[Array, Any]:
+    def hook(state: tuple[Array, Any]) -> tuple[Array, Any]:
         """Put each root under the first that it touches. Two rounds halve their number."""
+        a, b = (_at(state[0], _at(side, contacts)) for side in (here, there))
+        early, late = xp.minimum(a, b), xp.where((a != b) & (contacts > 0), xp.maximum(a, b), -1)
+        after = apply(indexing.scatter, state[0], early, late, op="minimum", unique=False)
+        return _flattened(after), xp.any(after != state[0])
 
-        def hook(start: Any, parents: Array) -> Array:
-            places = view(contacts, [start], (block,))
-            a, b = (_at(state[0], _at(side, places)) for side in (here, there))
-            early, late = xp.minimum(a, b), xp.where((a != b) & (places > 0), xp.maximum(a, b), -1)
-            return apply(indexing.scatter, parents, early, late, op="minimum", unique=False)
+    return while_loop(lambda state: state[1], hook, (parents, True))[0]
 
-        after = _each_block(hook, state[0], so_far[-1], block)
-        changed = xp.any(after != state[0])
-        return _flattened(after, xp.where(changed, runs, -1), block), changed
 
-    return while_loop(lambda state: state[1], hook_all, (parents, True))[0]
+def _in_parallel(numbers: Array, distances: np.ndarray, most: int) -> Array:
+    """Return each run's label."""
+    parents = own = xp.arange(most, dtype=numbers.dtype)
+    if len(distances):
+        reach = int(distances.max())
+        padded = xp.pad(numbers, (reach, 0))
+
+        def unite(parents: Array, start: Any) -> tuple[Array, None]:
+            return _united(parents, numbers, view(padded, [start], numbers.shape)), None
+
+        parents = scan(unite, parents, reach - distances)[0]
+    return _at(xp.cumsum(parents == own, dtype=numbers.dtype) - 1, parents)
 
 
 @compiled
@@ -107,22 +104,14 @@ def components(x: Array, *, structure: np.ndarray) -> tuple[Array, Array]:
     is_set = xp.pad(x.astype(bool), (1, 0)).ravel()
     starts = is_set & ~xp.roll(is_set, 1) if in_line.any() else is_set
     so_far = xp.cumsum(starts, dtype=dtype)
-    numbers, runs = xp.where(is_set, so_far, 0), so_far[-1]
-    most = size // 2 if in_line.any() else size  # of runs, and of contacts in one direction
-    block = max(most // _BLOCKS, _SMALLEST_BLOCK) if x.device.capabilities.is_cpu else most + 1
-    parents = own = xp.arange((most // block + 1) * block, dtype=dtype)
-    if len(distances):
-        reach = int(distances.max())
-        padded = xp.pad(numbers, (reach, 0))
-        numbers = padded[reach:]
-
-        def unite(parents: Array, start: Any) -> tuple[Array, None]:
-            return _united(parents, numbers, view(padded, [start], (size,)), runs, block), None
-
-        parents = scan(unite, parents, reach - distances)[0]
-    labels = xp.cumsum(parents == own, dtype=dtype) - 1
-    inner = numbers.reshape(shape)[(slice(1, None),) * x.ndim]
-    return _at(_at(labels, parents), inner), _at(labels, runs)
+    numbers = xp.where(is_set, so_far, 0)
+    most = 1 + (size // 2 if in_line.any() else size)  # of runs, and of contacts in one direction
+    if has_loops_in_c(x.device):
+        labels = _IN_ORDER(numbers, distances.astype(dtype), so_far[-1:], most=most)
+    else:
+        labels = _in_parallel(numbers, distances, most)
+    labelled = _at(labels, numbers.reshape(shape)[(slice(1, None),) * x.ndim])
+    return labelled, labelled.max()
 
 
 def label(input: ArrayLike, structure: Any = None, output: DTypeLike = None) -> tuple[Array, Any]:

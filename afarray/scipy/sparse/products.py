@@ -13,9 +13,9 @@ from typing import Any
 import afarray.numpy as xp
 from afarray import lax
 from afarray.core.array import Array, ArrayLike
-from afarray.numpy.arguments import offers
 from afarray.numpy.functional.kernels import kernel
 from afarray.runtime.eager import run_staged, staged
+from afarray.scipy.compiling import has_loops_in_c
 from afarray.scipy.sparse.structure import add_up, pick
 from afarray.transforms.custom import custom_jvp
 
@@ -61,9 +61,8 @@ def _scattered(count: int, x: Array, data: Array, rows: Array, columns: Array) -
 
 def by_rows(data: Array, columns: Array, starts: Array, longest: int | None) -> Product:
     """Sum each row's terms in a fixed order."""
-    compiles = data.device._driver.fuses and offers("user_kernel")
     is_large = len(data) >= _SMALL and data.dtype in (xp.float32, xp.float64)
-    if compiles and is_large and data.device.capabilities.host_memory:
+    if is_large and has_loops_in_c(data.device):
         return _product(_on_cores, (longest,), data, columns, starts)
     return _by_lanes(data, columns, starts, longest)
 
