@@ -85,6 +85,7 @@ def shrink_caches() -> None:
 
 def measure(cache: Path) -> dict[str, float]:
     gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or freed pages, which glibc keeps or not, would hide a leak
     process, memory = Path("/proc/self"), af.memory_info()
     pages = int((process / "statm").read_text().split()[1])
     maps, on_host = (process / "maps").read_text(), af.devices()[0].capabilities.is_cpu

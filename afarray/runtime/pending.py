@@ -120,7 +120,7 @@ class Expression:
         self.types = types = [type_ for plan in plans for type_ in plan.types]
         self._offsets = _repeated_offsets(self._steps)
         self.in_place = _should_update_in_place(plans)
-        needless = sum(plan.traffic for plan in plans)
+        self._traffic = needless = sum(plan.traffic for plan in plans)
         needless -= sum(types[number].nbytes for number in outputs) * (not self.in_place)
         speed = _HOST_BYTES_PER_SECOND if device.capabilities.is_cpu else _GPU_BYTES_PER_SECOND
         self._saving = 2 * max(needless, 0) / speed  # each such byte is written, and read again
@@ -141,6 +141,10 @@ class Expression:
         return self._debt <= 0
 
     def run_by_calls(self, inputs: Sequence[Any]) -> list[Any]:
+        if self._runs == 1 and self._device.capabilities.host_memory:
+            # NumPy cannot use pooled memory. Filling a pool of this size again costs little.
+            if self._device._driver.memory_usage(())[1] <= self._traffic:
+                self._device._driver.release_memory()
         values, made = [None] * len(self.types) + [*reversed(inputs)], 0
         for position, (plan, used) in enumerate(self._steps):
             first, made = made, made + len(plan.types)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from afarray.compiler.cost import SHORT_AXIS
 from afarray.core.array import Array, find_view, from_buffers
 from afarray.core.cache import lazy
 from afarray.core.contract import Executable
@@ -71,7 +72,7 @@ class Plan:
         large = _LARGE_ON_HOST if self.device.capabilities.is_cpu else _LARGE_ON_GPU
         shapes = _whole_shapes(graph)
         self.large = self.can_wait and max(map(math.prod, shapes), default=-1) >= large
-        is_loop = self.traffic and not primitives & _LIBRARY_CALLS  # which a kernel can replace
+        is_loop = self.traffic and all(map(_is_loop, graph.nodes))
         self.work = max(math.prod(x) + _ROW * math.prod(x[:-1]) for x in shapes) if is_loop else 0
         self.work *= _TRANSFORM_PASSES if primitives & _TRANSFORMS else 1
         self.makes_large = self.largest_made >= 4 * large and not self.largest_updated
@@ -188,6 +189,13 @@ def make_plan(
     lowered = lower(function, keys, device, name)
     needs_compiler = any(node.primitive in _COMPILED for node in lowered.graph.nodes)
     return Plan(lowered, len(keys), optimise or needs_compiler)
+
+
+def _is_loop(node: Node) -> bool:
+    """Tell work on which a kernel gains, as it does on products of short rows."""
+    if node.primitive is linalg.matmul:
+        return node.inputs[0].type.shape[-1] <= SHORT_AXIS
+    return node.primitive not in _LIBRARY_CALLS
 
 
 def _whole_shapes(graph: Graph) -> list[Shape]:
