@@ -223,3 +223,36 @@ def test_a_polynomial_from_degree_zero_computes_no_power(backend, dtype):
     x = np.array([0, -0.0, 2, -3, np.inf, np.nan], dtype)
     check(program, x, mode=af.jit)
     assert all("power" not in kernel.source for kernel in explain(program, xp.asarray(x)).kernels)
+
+
+def test_long_sums_that_a_short_product_reads_run_side_by_side(backend):
+    def program(xp, x, v):
+        return (x * v).sum(1) @ x[:, :6]
+
+    inputs = sample((6, 20_000), "float64"), sample(20_000, "float64")
+    check(program, *inputs, mode=af.jit, ulps=64, scale=1000)
+    assert len(explain(program, *inputs).kernels) > 1
+
+
+def test_a_processor_computes_costly_values_ahead_of_their_scatter():
+    def program(xp, x, places):
+        return xp.zeros(len(x)).at[places].add(xp.exp(xp.sin(x)) * xp.tanh(x) + xp.log(x))
+
+    with af.use_backend("cpu"):
+        report = explain(program, xp.ones(10**5), xp.ones(10**5, int))
+    assert "on one thread" in report.kernels[-1].summary and "exp" not in report.kernels[-1].source
+
+
+def test_a_transposed_piece_is_joined_without_divisions(backend):
+    def program(xp, x):
+        return xp.concatenate([x.mT.reshape(3, -1), x[:, 0]], 1)
+
+    x = sample((3, 300, 500), "float32")
+    check(program, x, mode=af.jit)
+    assert any(" x " in kernel.summary for kernel in explain(program, x).kernels)  # in tiles
+
+
+def test_a_write_through_a_mask_joins_the_product_before_it():
+    with af.use_backend("cpu"):
+        x, w = xp.ones((500, 20)), xp.ones((20, 100))
+        assert len(af.explain(lambda x, w: (y := x @ w).at[y < 0].set(0), x, w).kernels) == 1

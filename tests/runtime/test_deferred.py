@@ -109,6 +109,24 @@ def test_a_one_off_expression_is_not_compiled_but_a_repeated_one_is(
     assert len(compiled) == 1
 
 
+def test_a_processor_compiles_a_repeated_product_of_short_rows(monkeypatch):
+    with af.use_backend("cpu"):
+        x, driver, graphs = xp.asarray(np.ones((2**19, 3))), af.devices()[0]._driver, []
+        monkeypatch.setattr(driver, "compile", lambda x: graphs.append(x) or driver.prepare(x))
+        for _ in range(20):
+            (x @ np.ones((3, 3))).block_until_ready()
+    assert len(graphs) == 1
+
+
+def test_a_new_expression_has_the_memory_that_a_processors_pool_holds():
+    with af.use_backend("cpu"):
+        af.device_gc()
+        af.jit(xp.sin)(x := xp.ones(2**18 + 5).block_until_ready())
+        assert af.memory_info().pooled
+        xp.sort(x * 2).block_until_ready()
+        assert not af.memory_info().pooled
+
+
 def test_updates_are_made_in_place_and_never_under_a_holder(real_backend, compiled):
     x = large(0, "int32")
     address = id(x._computed())
