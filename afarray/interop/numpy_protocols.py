@@ -216,7 +216,7 @@ def store(result: Any, out: Array | None, mask: Any, casting: Any) -> Any:
         return result if mask is True else xp.where(mask, result, xp.zeros((), result.dtype))
     if not np.can_cast(result.dtype, out.dtype, casting):
         raise TypeError(f"cannot cast {result.dtype} to out's {out.dtype} with rule {casting!r}")
-    if np.broadcast_shapes(result.shape, out.shape) != out.shape:
+    if result.shape != out.shape != np.broadcast_shapes(result.shape, out.shape):
         raise ValueError(f"out has shape {out.shape}, but the result has shape {result.shape}")
     out[...] = result if mask is True else xp.where(mask, result.astype(out.dtype), out)
     return out

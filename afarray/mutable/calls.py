@@ -63,7 +63,7 @@ def call(routine: Routine, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     written = [*args[: routine.writes], *(out if type(out) is tuple else [out])]
     if Array in map(type, written):
         raise TypeError("an Array is immutable; write to `afarray.mutable.asarray(x)`")
-    args, kwargs = substitute((args, kwargs), note)
+    args, kwargs = substitute(args, note), kwargs and substitute(kwargs, note)
     if (
         routine.on_selections
         and any(map(is_waiting, args))

@@ -193,6 +193,7 @@ def test_in_kernels(backend):
             library.gaussian_filter1d(byte, 1.2, 0),  # whose flat half shows a fused multiply-add
             library.correlate(x, sample((9, 8), "f8"), mode="wrap"),
             library.median_filter(byte, (7, 8), mode="wrap"),
+            library.median_filter(x, (7, 8)),
         )
 
     inputs = sample((9, 8)), picture((24, 8))

@@ -12,11 +12,12 @@ import numpy as np
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
-from afarray.core.dtypes import INT32, DType
+from afarray.core.dtypes import INT32, INT64, DType
 from afarray.core.types import Shape
 from afarray.numpy.arguments import Axes, DTypeLike
+from afarray.ops import indexing
 from afarray.ops.reductions import identity
-from afarray.runtime.bind import convert
+from afarray.runtime.bind import apply, convert
 from afarray.scipy.compiling import compiled
 from afarray.scipy.ndimage.arguments import (
     Integers,
@@ -89,7 +90,7 @@ def _sorted(keys: list[Array]) -> list[Array]:
     return _merged(_sorted(keys[:half]), _sorted(keys[half:])) if half else keys
 
 
-def _searched(keys: Array, corners: np.ndarray, shape: Shape, rank: int) -> Array:
+def _searched(keys: Array, bits: int, corners: np.ndarray, shape: Shape, rank: int) -> Array:
     """Find the key with `rank` keys of its window below it, a bit at a time, by counting."""
     counter = keys.dtype if len(corners) <= np.iinfo(keys.dtype).max else INT32
 
@@ -98,16 +99,28 @@ def _searched(keys: Array, corners: np.ndarray, shape: Shape, rank: int) -> Arra
         below = fold(lambda count, at: count + (view(keys, at, shape) < trial), none, corners)
         return xp.where(below <= rank, trial, found), None
 
-    bits = (1 << np.arange(8 * keys.dtype.itemsize)).astype(keys.dtype)
-    return scan(refine, xp.full(shape, np.iinfo(keys.dtype).min, keys.dtype), bits[::-1])[0]
+    values = (1 << np.arange(bits)).astype(keys.dtype)
+    return scan(refine, xp.full(shape, np.iinfo(keys.dtype).min, keys.dtype), values[::-1])[0]
+
+
+def _by_places(padded: Array, corners: np.ndarray, shape: Shape, rank: int) -> Array:
+    """Search among the elements' places in their order, which have fewer bits than they."""
+    flat, dtype = padded.ravel(), np.min_scalar_type(padded.size)
+    order = xp.argsort(stop_gradient(flat))
+    places = xp.arange(flat.size, dtype=dtype)
+    places = apply(indexing.scatter, xp.zeros_like(places), places, order, op="set", unique=True)
+    found = _searched(places.reshape(padded.shape), flat.size.bit_length(), corners, shape, rank)
+    return apply(indexing.gather, flat, apply(indexing.gather, order, found.astype(INT64)))
 
 
 def _selected(padded: Array, corners: np.ndarray, shape: Shape, rank: int) -> Array:
     keys = _ordered_keys(padded)
     if len(corners) <= _SORTED_WINDOW:
         found = _sorted([view(keys, corner, shape) for corner in corners])[rank]
+    elif keys.itemsize > 2 and padded.size:
+        return _by_places(padded, corners, shape, rank)
     else:
-        found = _searched(keys, corners, shape, rank)
+        found = _searched(keys, 8 * keys.itemsize, corners, shape, rank)
     if padded.dtype.kind != "f":
         return convert(found, padded.dtype)
 
