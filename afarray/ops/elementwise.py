@@ -166,7 +166,10 @@ make_complex = Elementwise(
     "make_complex", 2, "f", result=complex_dtype, evaluate=host_math.make_complex
 )
 
-select = Elementwise("select", 3, "biufc", evaluate=np.where, biufc="a ? b : c")
+# gcc makes a branch of a choice between booleans.
+select = Elementwise(
+    "select", 3, "biufc", evaluate=np.where, b="(a & b) | (!a & c)", iufc="a ? b : c"
+)
 
 # Between float32 and the bits of bfloat16, which is all of it that `ops/bfloat16.py` leaves.
 from_bfloat16 = Elementwise(

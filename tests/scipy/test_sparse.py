@@ -239,3 +239,13 @@ def test_a_large_product_under_every_transformation(real_backend, dtype):
     expected = np.stack([theirs @ x, theirs @ (2 * x)]), y @ theirs, y[rows] * x[theirs.indices]
     for pair in zip(af.jit(program)(theirs.data, x, y), [*expected, y @ theirs], strict=True):
         assert_same(*pair, ulps=16, scale=10)
+    dense = sample((300, 37), dtype)
+    assert_same(af.jit(product)(theirs.data, dense), theirs @ dense, ulps=16, scale=10)
+
+
+def test_scaling_by_a_vector_makes_no_dense_matrix(numpy_only):
+    size = 2**20
+    scaled = sparse.eye(size, format="csr").multiply(np.arange(size, dtype=float))
+    assert_same(scaled.data, np.arange(size, dtype=float))
+    with pytest.raises(ValueError, match="inconsistent shapes"):
+        sparse.eye(3).multiply(np.ones((2, 3, 3)))

@@ -209,6 +209,8 @@ class _Printer(Text):
             return f"{self.helpers.function('make_complex', part)}({joined})"
         if result == BOOL:
             return f"{text} != 0"
+        if source == BOOL and result.kind == "f":  # which gcc would make a branch
+            return f"({value_type(result)})((i32){text} + (i32)OPAQUE(0))"
         if source.kind == "f" and result.kind in "iu":
             wide = {"u32": "signed64", "i64": "signed64", "u64": "unsigned64"}
             helper = f"to_{wide.get(value_type(result), 'signed32')}"

@@ -216,7 +216,9 @@ class Sparse(ABC):
             pairs, *places = merge(pairs, *both._coordinates())
             return self._from_entries(self.shape, pairs[:, 0] * pairs[:, 1], *places)._pruned()
         if (factor := as_operand(other)).ndim:
-            factor = xp.broadcast_to(factor, self.shape).at[self._coordinates()].get(mode="clip")
+            if np.broadcast_shapes(factor.shape, self.shape) != self.shape:
+                raise ValueError(f"inconsistent shapes {self.shape} and {factor.shape}")
+            factor = xp.atleast_2d(factor).at[self._coordinates()].get(mode="clip")
         return self._with_data(self.data * factor)
 
     def _joined(self, other: Sparse) -> Sparse:

@@ -36,6 +36,19 @@ _ROW_SUMS = kernel(
     y = sum;
     """,
 )
+_ROW_SUMS_OF_ROWS = kernel(
+    "T x[n, m], T data[count], I columns[count], I first, I stop",
+    "T y[m]",
+    """
+    for (idx start = 0; start < m; start += 32) {
+        const idx width = min(m - start, 32), end = min(stop, count);
+        f64 sums[32] = {0};
+        for (idx k = max(first, 0); k < end && (u64)columns[k] < n; k++)
+            for (idx j = 0; j < width; j++) sums[j] += data[k] * x[columns[k] * m + start + j];
+        for (idx j = 0; j < width; j++) y[start + j] = sums[j];
+    }
+    """,
+)
 
 
 def _product(function: Callable[..., Array], static: tuple[Any, ...], *layout: Array) -> Product:
@@ -69,14 +82,15 @@ def by_rows(data: Array, columns: Array, starts: Array, longest: int | None) -> 
 
 def _on_cores(longest: int | None, x: Array, data: Array, columns: Array, starts: Array) -> Array:
     """A processor is quickest with a plain loop over each row, which no primitive expresses."""
-    if x.ndim == 1 and xp.result_type(x, data) in (xp.float32, xp.float64):
+    if x.size and xp.result_type(x, data) in (xp.float32, xp.float64):
         return _row_loops(longest, x, data, columns, starts)
     return _by_lanes(data, columns, starts, longest)(x)
 
 
 @partial(custom_jvp, nondiff_argnums=(0,))
 def _row_loops(longest: int | None, x: Array, data: Array, columns: Array, starts: Array) -> Array:
-    return _ROW_SUMS(x, data, columns, starts[:-1], starts[1:])
+    sums = _ROW_SUMS if x.ndim == 1 else _ROW_SUMS_OF_ROWS
+    return sums(x, data, columns, starts[:-1], starts[1:])
 
 
 @_row_loops.defjvp

@@ -88,7 +88,7 @@ FUNCTION u64 af_to_unsigned64(T x) {
 //: floor_divide i
 FUNCTION T af_floor_divide(T a, T b) {
     if (b == 0 || b == -1) return b ? (T)(0 - (U)a) : (T)0;
-    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+    return a / b - ((a % b != 0) & ((a < 0) != (b < 0)));
 }
 
 //: floor_divide u
@@ -99,10 +99,9 @@ FUNCTION T af_floor_divide(T a, T b) { return b ? a / b : 0; }
 FUNCTION T af_floor_divide(T a, T b) {
     if (b == 0) return a / b;
     const T rest = af_fmod(a, b);
-    const T quotient = (a - rest) / b - (T)(rest != 0 && (rest < 0) != (b < 0));
-    if (quotient == 0) return af_copysign(K(0.0), a / b);
+    const T quotient = (a - rest) / b - (T)((rest != 0) & ((rest < 0) != (b < 0)));
     const T whole = af_floor(quotient);
-    return quotient - whole > K(0.5) ? whole + 1 : whole;
+    return af_copysign(quotient - whole > K(0.5) ? whole + 1 : whole, a / b);
 }
 
 //: fmod i
@@ -114,14 +113,15 @@ FUNCTION T af_fmod(T a, T b) { return b ? a % b : 0; }
 //: remainder i u
 FUNCTION T af_remainder(T a, T b) {
     const T rest = af_fmod(a, b);
-    return rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
+    return rest + b * ((rest != 0) & ((rest > 0) != (b > 0)));
 }
 
 //: remainder f
+/* With no branch, since a CPU cannot predict signs. */
 FUNCTION T af_remainder(T a, T b) {
     const T rest = af_fmod(a, b);
-    if (rest == 0) return af_copysign(K(0.0), b);
-    return (rest < 0) != (b < 0) ? rest + b : rest;
+    const U wraps = (rest != 0) & ((rest < 0) != (b < 0));
+    return af_copysign(rest + af_from_bits(af_to_bits(b) & (0 - wraps)), b);
 }
 
 //: power i u
