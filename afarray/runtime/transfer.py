@@ -68,6 +68,8 @@ def device_put(x: Any, device: BackendLike | None = None) -> Any:
     >>> af.device_put(np.arange(3), "cpu")
     Array([0, 1, 2], dtype=int64, device=cpu:0)
     """
+    if type(x) is np.ndarray:  # walking a tree would take a tenth of a small upload's time
+        return put(x, device)
     target = None if device is None else as_device(device)
 
     def move(leaf: Any) -> Any:

@@ -90,10 +90,25 @@ def test_sync_waits_for_every_queue_and_an_array_only_for_its_own(device, worker
 @pytest.mark.parametrize("dtype", ["u1", "c8"])
 def test_large_copies_go_through_bounded_pinned_memory(device, monkeypatch, dtype):
     monkeypatch.setattr(device._driver, "staged_from", PIECE)
+    af.device_gc()
     host = sample((3, (3 * PIECE + 24) // np.dtype(dtype).itemsize), dtype)
     x = af.device_put(host.T)
     assert_same(np.asarray(af.jit(lambda x: x + x)(x)), (host + host).T)
     assert 0 < af.memory_info().pinned <= 96 * 2**20
+    af.device_gc()
+    assert af.memory_info().pinned == 0
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "c8"])
+def test_the_source_of_a_middling_upload_may_change_at_once(device, dtype):
+    host, arrays = np.empty(100_001, dtype), []
+    for number in range(40):
+        host.fill(number)
+        arrays.append(af.device_put(host))
+        if number == 20:
+            af.device_gc()
+    for number, x in enumerate(arrays):
+        assert (np.asarray(x) == number).all()
     af.device_gc()
     assert af.memory_info().pinned == 0
 

@@ -256,6 +256,16 @@ class CudaDevice(QueueDevice):
     def library_call(self, call: LibraryCall) -> Executable:
         return self._plan_call(self, call)
 
+    def pinned_bytes(self) -> int:
+        streams: list[Any] = self.pool.queues.copy()
+        return super().pinned_bytes() + sum(len(stream.tray) for stream in streams)
+
+    def release_memory(self) -> None:
+        streams: list[Any] = self.pool.queues.copy()
+        for stream in (x for x in streams if x.tray):
+            self.quickly(stream, 0, stream.drop_tray)
+        super().release_memory()
+
     def release_idle(self) -> None:
         """Also give back FFT plans, and what the program's CuPy has pooled."""
         self.fft_plans.clear()

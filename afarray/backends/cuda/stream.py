@@ -16,6 +16,7 @@ from .native import NativeError, cuda
 
 SLOT = 16  # bytes, of the largest argument
 _SLOTS = 256
+_INLINE, _TRAY = 2**16, 2**20  # the bytes that a command can hold, and that a stream pins
 _MEMORY_TYPE = byref(c_int(2))  # an attribute of an address, which is 0 for ordinary memory
 
 
@@ -42,6 +43,8 @@ class Stream(Queue):
         self.records_loops = False
         self.blas, self.solver = c_void_p(), c_void_p()  # null until a library needs its handle
         self.blas_room: Any = None
+        self.tray = memoryview(b"")  # pinned on first use; queued uploads read it up to `_filled`
+        self._tray_address = self._filled = 0
         self._slots = (ctypes.c_char * (SLOT * _SLOTS))()
         first = ctypes.addressof(self._slots)
         self._addresses = (c_void_p * _SLOTS)(*range(first, first + SLOT * _SLOTS, SLOT))
@@ -85,19 +88,38 @@ class Stream(Queue):
         (cuda.quick if brief else cuda.slow).cuStreamSynchronize(self.own)
 
     def write(self, memory: Any, offset: int, host: np.ndarray, brief: bool) -> None:
+        target, size = c_void_p(memory.ptr + offset), c_size_t(host.nbytes)
+        if brief and _INLINE < host.nbytes <= _TRAY:  # which the driver would stage more slowly
+            cuda.quick.cuMemcpyHtoDAsync_v2(target, self._on_tray(host), size, self.own)
+            return
         source, is_pinned = c_void_p(host.ctypes.data), c_int()
-        places = c_void_p(memory.ptr + offset), source, c_size_t(host.nbytes)
-        (cuda.quick if brief else cuda.slow).cuMemcpyHtoDAsync_v2(*places, self.own)
+        (cuda.quick if brief else cuda.slow).cuMemcpyHtoDAsync_v2(target, source, size, self.own)
         answers = byref(c_void_p(ctypes.addressof(is_pinned)))
         cuda.quick.cuPointerGetAttributes(1, _MEMORY_TYPE, answers, source)
         if is_pinned:  # which the driver reads only later
             self.drain(brief)
+
+    def _on_tray(self, host: np.ndarray) -> c_void_p:
+        if not self.tray:
+            tray = pinned(_TRAY)
+            self._tray_address, self.tray = tray.ctypes.data, tray.data
+        if self._filled + host.nbytes > _TRAY:
+            self.drain(True)
+            self._filled = 0
+        start, self._filled = self._filled, self._filled + host.nbytes
+        self.tray[start : self._filled] = host.view(np.uint8).data  # NumPy would let the GIL go
+        return c_void_p(self._tray_address + start)
+
+    def drop_tray(self) -> None:
+        self.drain(False)
+        self.tray = memoryview(b"")
 
     def read(self, memory: Any, offset: int, host: np.ndarray, brief: bool) -> None:
         self.refuse_recording()
         places = c_void_p(host.ctypes.data), c_void_p(memory.ptr + offset), c_size_t(host.nbytes)
         (cuda.quick if brief else cuda.slow).cuMemcpyDtoHAsync_v2(*places, self.own)
         self.drain(brief)
+        self._filled = 0
 
     def copy(self, target: Any, source: Any, nbytes: int) -> None:
         places = c_void_p(target.ptr), c_void_p(source.ptr), c_size_t(nbytes)
