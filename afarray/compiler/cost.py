@@ -49,6 +49,7 @@ _STRIP = 256  # iterations that repay moving a loop's state through memory
 _PIECES_PER_UNIT = 16  # so that the last to finish leaves the others idle only briefly
 _PIECES_TO_STORE, _TERMS_PER_SUBTOTAL = 4, 32  # which repay a second kernel
 _FINER_IN_LOOPS = 8
+_SHARED_COLUMN = 512  # the side of a matrix whose columns a GPU sums sooner than it starts a kernel
 _POINTS_PER_UNIT = 1024
 _VALUES_PER_PRIVATE_PLACE = 8  # below this, combining the copies costs more than it saves
 _REGISTERS_PER_TERM = 8  # of an axis that is written out: operands, a result, and temporaries
@@ -100,6 +101,8 @@ class CostModel:
             shortest, wanted = self.prices.row_piece, most // rows * (rows < self.enough_rows)
             if self.repeated and self.target.is_gpu:  # an iteration waits for its slowest group
                 shortest //= _FINER_IN_LOOPS
+        elif self.target.is_gpu and extent <= _SHARED_COLUMN and rows * columns <= _SHARED_COLUMN:
+            return None
         else:
             shortest = self.prices.column_piece
             wanted = self.target.units * _POINTS_PER_UNIT // (rows * columns)
