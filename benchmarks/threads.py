@@ -21,7 +21,7 @@ from benchmarks.tables import header, number, row
 from benchmarks.timing import clear
 from benchmarks.workloads import uniform
 
-SECONDS, THREADS, COPIED = 0.5, 8, 2**29
+SECONDS, ROUNDS, THREADS, COPIED = 0.5, 6, 8, 2**29
 
 
 def _own_thread(runner: Runner) -> AbstractContextManager[Any]:
@@ -62,7 +62,8 @@ def _requests(runner: Runner) -> list[float]:
     with _own_thread(runner):
         np.testing.assert_allclose(request(), np.tanh(host).sum(0), atol=1e-3)
     with ThreadPoolExecutor(THREADS) as pool:
-        rates = [rate(threads) for threads in (THREADS, 1, THREADS)][1:]
+        rate(THREADS)  # which starts them
+        rates = np.mean([[rate(1), rate(THREADS)] for _ in range(ROUNDS)], 0)
         alone, neighbour = _times(runner, request), pool.submit(busy, started := threading.Event())
         neighbour.add_done_callback(lambda _: started.set())
         started.wait()
