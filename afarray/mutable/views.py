@@ -196,14 +196,14 @@ def from_numpy(host: Any, device: Device, is_lent: bool = False) -> Any:
 
 def from_device(array: Array) -> Any:
     """Wrap an Array that nothing else refers to. With no axes, it becomes a scalar."""
-    has_axes = bool(array._type.shape)
-    if not (has_axes or is_traced(array)) and array.device.capabilities.host_memory:
+    ndim = array.ndim
+    if not (ndim or is_traced(array)) and array.device.capabilities.host_memory:
         return cells.fetch(array)[()]  # the processor would have to compute it in any case
-    x = _new(ndarray if has_axes else scalar)
+    x = _new(ndarray if ndim else scalar)
     x._cell = cell = Cell()
     cell.device, cell.trace, cell.small_uses, cell.loans = array.device, tracing.trace, 0, ()
     x._root = x._view = cell.hold(array)
     x._base = None
-    if not has_axes:
+    if not ndim:
         x._view.flags.writeable = False
     return x

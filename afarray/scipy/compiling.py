@@ -1,4 +1,4 @@
-"""A decorator for functions of so many steps that they are compiled even outside `jit`."""
+"""Decides what is compiled even outside `jit`: long functions, and a processor's loops."""
 
 from __future__ import annotations
 

@@ -56,8 +56,8 @@ def _spread(found: list[Array], axis: int, spacing: Array, metric: str) -> list[
     blocks = blocks.reshape(-1, count, size)
     lines, numbers = xp.arange(len(blocks))[:, None], xp.arange(count, dtype=INT32)
 
-    def places(blocks: Array) -> Array:
-        return blocks[..., None] * size + xp.arange(size, dtype=INT32)
+    def places(block_numbers: Array) -> Array:
+        return block_numbers[..., None] * size + xp.arange(size, dtype=INT32)
 
     def offers(takers: Array, givers: Array, distances: Array) -> Array:
         steps = takers.astype(spacing.dtype) - givers.astype(spacing.dtype)

@@ -114,11 +114,12 @@ def _by_places(padded: Array, corners: np.ndarray, shape: Shape, rank: int) -> A
 
 
 def _selected(padded: Array, corners: np.ndarray, shape: Shape, rank: int) -> Array:
-    keys = _ordered_keys(padded)
-    if len(corners) <= _SORTED_WINDOW:
-        found = _sorted([view(keys, corner, shape) for corner in corners])[rank]
-    elif keys.itemsize > 2 and padded.size:
+    is_narrow = len(corners) <= _SORTED_WINDOW
+    if not is_narrow and padded.itemsize > 2 and padded.size:
         return _by_places(padded, corners, shape, rank)
+    keys = _ordered_keys(padded)
+    if is_narrow:
+        found = _sorted([view(keys, corner, shape) for corner in corners])[rank]
     else:
         found = _searched(keys, 8 * keys.itemsize, corners, shape, rank)
     if padded.dtype.kind != "f":

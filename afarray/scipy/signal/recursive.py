@@ -48,10 +48,9 @@ def _in_order(b: Array, a: Array, x: Array, state: Array) -> tuple[Array, Array]
 def _over_block(b: Array, a: Array, length: int) -> tuple[Array, Array]:
     """Return what each delay, and what each sample, adds to the delays that end a block."""
     delays = len(b) * (b.shape[1] - 1)
+    # Each row starts with one delay set. The last starts at rest, and gets an impulse.
     units = xp.split(xp.eye(delays + 1, delays, dtype=b.dtype), len(b), 1)
-    impulse = xp.eye(
-        length, delays + 1, delays, dtype=b.dtype
-    )  # for the last row, which is at rest
+    impulse = xp.eye(length, delays + 1, delays, dtype=b.dtype)
     ends, history = scan(lambda before, x: (_step(b, a, before, x)[0],) * 2, units, impulse)
     return xp.hstack(ends)[:-1], xp.vstack([states[::-1, -1].T for states in history])
 
