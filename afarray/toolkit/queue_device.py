@@ -84,6 +84,7 @@ class QueueDevice(KernelDevice):
         self.pool = QueuePool(self._obtain, memory_size // 4, name, new_queue)
         self.pool.capacity = memory_size  # beyond which some drivers page, and others crash
         self.thread = self.pool.thread
+        self._allocator = functools.lru_cache(self.pool.allocator)
         self._staging = Staging(self.pin, self.call)
         self._retired: list[Any] = []  # kernels that nothing holds, which may still be queued
         _started.append(self)
@@ -258,7 +259,7 @@ class QueueDevice(KernelDevice):
         return int(self.download(scalar, type) if isinstance(scalar, Block) else scalar)
 
     def upload(self, host: np.ndarray) -> Block:
-        block, queue = self.pool.allocator(host.nbytes)(), self.thread.queue
+        block, queue = self._allocator(host.nbytes)(), self.thread.queue
         dense = out_of_memory.with_retry(np.ascontiguousarray, host).reshape(-1)
         if host.nbytes >= self.staged_from:
             self.call(queue.finish)

@@ -43,7 +43,7 @@ class Stream(Queue):
         self.records_loops = False
         self.blas, self.solver = c_void_p(), c_void_p()  # null until a library needs its handle
         self.blas_room: Any = None
-        self.tray = memoryview(b"")  # pinned on first use; queued uploads read it up to `_filled`
+        self.tray = memoryview(b"")  # pinned on first use; queued copies use it up to `_filled`
         self._tray_address = self._filled = 0
         self._slots = (ctypes.c_char * (SLOT * _SLOTS))()
         first = ctypes.addressof(self._slots)
@@ -90,7 +90,9 @@ class Stream(Queue):
     def write(self, memory: Any, offset: int, host: np.ndarray, brief: bool) -> None:
         target, size = c_void_p(memory.ptr + offset), c_size_t(host.nbytes)
         if brief and _INLINE < host.nbytes <= _TRAY:  # which the driver would stage more slowly
-            cuda.quick.cuMemcpyHtoDAsync_v2(target, self._on_tray(host), size, self.own)
+            address, room = self._room(host.nbytes)
+            room[:] = host.data.cast("B")  # NumPy would let the GIL go
+            cuda.quick.cuMemcpyHtoDAsync_v2(target, address, size, self.own)
             return
         source, is_pinned = c_void_p(host.ctypes.data), c_int()
         (cuda.quick if brief else cuda.slow).cuMemcpyHtoDAsync_v2(target, source, size, self.own)
@@ -99,16 +101,16 @@ class Stream(Queue):
         if is_pinned:  # which the driver reads only later
             self.drain(brief)
 
-    def _on_tray(self, host: np.ndarray) -> c_void_p:
+    def _room(self, nbytes: int) -> tuple[c_void_p, memoryview]:
+        """Return a part of the tray that no queued copy uses."""
         if not self.tray:
             tray = pinned(_TRAY)
             self._tray_address, self.tray = tray.ctypes.data, tray.data
-        if self._filled + host.nbytes > _TRAY:
+        if self._filled + nbytes > _TRAY:
             self.drain(True)
             self._filled = 0
-        start, self._filled = self._filled, self._filled + host.nbytes
-        self.tray[start : self._filled] = host.view(np.uint8).data  # NumPy would let the GIL go
-        return c_void_p(self._tray_address + start)
+        start, self._filled = self._filled, self._filled + nbytes
+        return c_void_p(self._tray_address + start), self.tray[start : self._filled]
 
     def drop_tray(self) -> None:
         self.drain(False)
@@ -116,9 +118,13 @@ class Stream(Queue):
 
     def read(self, memory: Any, offset: int, host: np.ndarray, brief: bool) -> None:
         self.refuse_recording()
-        places = c_void_p(host.ctypes.data), c_void_p(memory.ptr + offset), c_size_t(host.nbytes)
-        (cuda.quick if brief else cuda.slow).cuMemcpyDtoHAsync_v2(*places, self.own)
-        self.drain(brief)
+        source, on_tray = c_void_p(memory.ptr + offset), brief and host.nbytes <= _TRAY
+        target, room = self._room(host.nbytes) if on_tray else (c_void_p(host.ctypes.data), None)
+        calls = cuda.quick if brief else cuda.slow
+        calls.cuMemcpyDtoHAsync_v2(target, source, c_size_t(host.nbytes), self.own)
+        calls.cuStreamSynchronize(self.own)
+        if room:
+            host.data.cast("B")[:] = room
         self._filled = 0
 
     def copy(self, target: Any, source: Any, nbytes: int) -> None:
