@@ -34,6 +34,8 @@ def blur(xp, x):
 CASES = {
     "transpose": (lambda xp, a, b: xp.sin(a.T) + b, [(70, 133), (133, 70)], "float32"),
     "channels": (lambda xp, a: a.transpose(0, 2, 1)[::-1] * 2, [(3, 37, 67)], "float16"),
+    "bytes": (lambda xp, a: (a.T, a.astype("i2").T), [(77, 45)], "uint8"),
+    "complex columns": (lambda xp, a: a.T, [(45, 77)], "complex64"),
     "mirrored": (lambda xp, a: a[::-1].T + a[:, ::-1].T + a[:, ::2].T[:1], [(41, 6)], "int64"),
     "softmax": (softmax, [(301, 37)], "float64"),
     "columns": (lambda xp, x: (x.argmax(0), (x > 0).any(0), x.sum(0)), [(700, 43)], "float32"),

@@ -80,7 +80,7 @@ FUNCTION T af_maximum(T a, T b) { const T choice = a > b ? a : b; return a != a 
 //: minimum f
 FUNCTION T af_minimum(T a, T b) { const T choice = a < b ? a : b; return a != a ? a : choice; }
 
-//: transpose i32 u32 f32 i64 u64 f64
+//: transpose i u f
 /* Copies a matrix whose rows are `from_gap` apart to one whose rows, `to_gap` apart, are its columns.
    Squares go through vectors, each round of which interleaves the upper rows with the lower. */
 #ifdef __clang__
@@ -92,9 +92,9 @@ FUNCTION T af_minimum(T a, T b) { const T choice = a < b ? a : b; return a != a 
 #define HIGH_4 2, 6, 3, 7
 #define LOW_8 0, 8, 1, 9, 2, 10, 3, 11
 #define HIGH_8 4, 12, 5, 13, 6, 14, 7, 15
-#define IN_SQUARES(Element, Bits, n) {                                                         \
-    typedef Element Row __attribute__((vector_size(n * sizeof(Element)), aligned(4), may_alias)); \
-    typedef Bits Picks __attribute__((vector_size(n * sizeof(Bits))));                         \
+#define IN_SQUARES(Element, n) {                                                               \
+    typedef Element Row __attribute__((vector_size(n * sizeof(Element)), aligned(1), may_alias)); \
+    typedef __typeof__(((Row){0} < (Row){0})[0]) Picks __attribute__((vector_size(sizeof(Row)))); \
     for (i64 down = 0; down < rows; down += n)                                                 \
         for (i64 across = 0; across < columns; across += n) {                                  \
             const i64 i = SMALLER(down, rows - n), j = SMALLER(across, columns - n);           \
@@ -111,9 +111,15 @@ FUNCTION T af_minimum(T a, T b) { const T choice = a < b ? a : b; return a != a 
         }                                                                                      \
 }
 FUNCTION void af_transpose(T* to, const T* from, i64 to_gap, i64 from_gap, i64 rows, i64 columns) {
-    if (rows >= 8 && columns >= 8) IN_SQUARES(T, U, 8)
-    else if (rows >= 4 && columns >= 4) IN_SQUARES(T, U, 4)
+    if (rows >= 8 && columns >= 8) IN_SQUARES(T, 8)
+    else if (rows >= 4 && columns >= 4) IN_SQUARES(T, 4)
     else
         for (i64 i = 0; i < rows; i++)
-            for (i64 j = 0; j < columns; j++) to[j * to_gap + i] = from[i * from_gap + j];
+            for (i64 j = 0; j < columns; j++)
+                __builtin_memcpy(to + j * to_gap + i, from + i * from_gap + j, sizeof(T));
+}
+
+//: transpose c64
+FUNCTION void af_transpose(T* to, const T* from, i64 to_gap, i64 from_gap, i64 rows, i64 columns) {
+    af_transpose_u64((u64*)to, (const u64*)from, to_gap, from_gap, rows, columns);
 }

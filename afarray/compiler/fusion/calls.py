@@ -24,8 +24,8 @@ def call_library(drafts: Drafts, node: Node, level: int) -> None:
 
 
 def loop_or_branch(drafts: Drafts, node: Node, level: int) -> None:
-    results, filled = list(map(drafts.buffer, node.outputs)), _filled(node)
-    if found := _recurrence(drafts, node, results):
+    results, filled = list(map(drafts.buffer, node.outputs)), filled_carries(node)
+    if found := recurrence_of(drafts, node):
         points, time = iterations(found.loops[-1].parent), found.loops[-1].extent
         length = drafts.choices.model.strip(points, time, found.operations)
         if length >= time or "most" in node.params:
@@ -55,7 +55,7 @@ def loop_or_branch(drafts: Drafts, node: Node, level: int) -> None:
     drafts.levels[level].append(Nested(node, scalars, operands, results))
 
 
-def _filled(node: Node) -> set[int]:
+def filled_carries(node: Node) -> set[int]:
     """Number the carries that a loop replaces row by row, so that it needs no first value."""
     bounds = [int(x.value) for x in node.inputs[:2] if isinstance(x, Literal)]
     if node.primitive is not control.repeat or len(bounds) < 2:
@@ -65,7 +65,8 @@ def _filled(node: Node) -> set[int]:
     return {body.inputs.index(x) - 1 for x in stacked_rows(body, carries, range(*bounds))}
 
 
-def _recurrence(drafts: Drafts, node: Node, results: list[Buffer]) -> Recurrence | None:
+def recurrence_of(drafts: Drafts, node: Node) -> Recurrence | None:
+    results = list(map(drafts.buffer, node.outputs))
     fits = len(node.inputs) + len(results) < drafts.choices.target.max_arguments
     is_counted = node.primitive is control.repeat
     return find_recurrence(drafts.lowering, node, results) if fits and is_counted else None

@@ -88,7 +88,7 @@ class Recurrence:
         for number, result in enumerate(results):
             if number in chains:
                 for update in chains[number]:
-                    self._write_window(update, result)
+                    self._write_window(update, result, node.params.get("orders", {}).get(number))
             else:
                 self._keep_in_registers(
                     operands[number], body.inputs[1 + number], body.outputs[number], result
@@ -125,9 +125,9 @@ class Recurrence:
             address = lowering.address(index, shape)
             self.stores.append(Store(result, address, final, self._outside, last=True))
 
-    def _write_window(self, update: Node, result: Buffer) -> None:
+    def _write_window(self, update: Node, result: Buffer, order: Shape | None) -> None:
         lowering, (_, values, *starts) = self._lowering, update.inputs
-        whole, window, steps = result.type.shape, values.type.shape, update.params["steps"]
+        whole, window, steps = update.output.type.shape, values.type.shape, update.params["steps"]
         if self._outside is None:
             indices = self._own_indices(window)
         elif window == (1, *whole[1:]) and set(steps) == {1}:
@@ -136,9 +136,9 @@ class Recurrence:
             raise _Refused
         for index in indices:
             place = lowering.window_index(whole, tuple(starts), window, steps, index)
-            self._store_each_iteration(
-                result, lowering.address(place, whole), lowering.element(values, index)
-            )
+            place = tuple(place[axis] for axis in order) if order else place
+            address = lowering.address(place, result.type.shape)
+            self._store_each_iteration(result, address, lowering.element(values, index))
 
     def _define_all(self) -> None:
         def children(expr: Expr) -> Sequence[Expr]:

@@ -12,6 +12,7 @@ from afarray.compiler.fusion import calls, writes
 from afarray.compiler.fusion.draft import Draft
 from afarray.compiler.fusion.drafts import Drafts
 from afarray.compiler.fusion.hazards import early_reads, slices_first
+from afarray.compiler.fusion.turns import turn_stacks
 from afarray.compiler.primitives import (
     is_fusable,
     is_movement,
@@ -39,7 +40,7 @@ _PLACERS = {
 def fuse(graph: Graph, model: CostModel, inputs: list[Buffer] | None = None) -> Program:
     """Return the steps of a decomposed graph. An array is copied before any part is replaced."""
     inputs = inputs or [Buffer(x.type, x.on_host, x.donated) for x in graph.inputs]
-    program = _Walk(slices_first(graph), model, inputs).program
+    program = _Walk(turn_stacks(slices_first(graph), model, inputs), model, inputs).program
     for step in program.steps:
         if isinstance(step, Nested):
             step.programs = [fuse(inner, model, given) for inner, given in calls.bodies(step)]

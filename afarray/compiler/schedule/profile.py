@@ -34,6 +34,7 @@ from afarray.compiler.statements.values import (
     Value,
 )
 from afarray.compiler.target import Target
+from afarray.core.dtypes import BOOL, COMPLEX128, FLOAT16
 
 _LINEAR = (Arithmetic.PLUS, Arithmetic.TIMES)
 
@@ -75,15 +76,16 @@ class Access(NamedTuple):
 
     def is_transposed(self, schedule: Schedule) -> bool:
         """Tell whether a CPU can move its tile as a matrix, through vectors."""
-        simple = self.buffer.type.dtype.kind in "iuf" and self.itemsize >= 4
+        simple = self.buffer.type.dtype not in (BOOL, FLOAT16, COMPLEX128)
         lane, last = schedule.sides[0].axes[0].variable, [*self.tile(schedule)][-1]
         return simple and _is_linear(self.element) and self.strides[last] == 1 and last is not lane
 
     def is_chunked(self, schedule: Schedule) -> bool:
         levels = self.site.levels
         inner = [level for level in levels if level.variable in self.strides]
-        one_loop = inner == [*levels[:1]] and sum(level.in_row for level in levels) == 1
-        return one_loop and not self.writes and 0 < schedule.chunk < levels[0].extent
+        rows = sum(level.in_row for level in levels)
+        one_loop = bool(inner) and inner == [*levels[:1]] and rows <= 1 - self.writes
+        return one_loop and 0 < schedule.chunk < levels[0].extent
 
 
 def _is_linear(element: Element) -> bool:
@@ -112,8 +114,9 @@ class Profile:
         self._depends: dict[Symbol, frozenset[Name]] = {}
         self._extents = {x.variable: x.extent for x in self.loops}
         self._extents |= {x.variable: x.extent for x in self.axes}
-        self._blocks = target.block_functions
+        self._blocks, self._is_gpu = target.block_functions, target.is_gpu
         self._homes: dict[Symbol, tuple[Level, ...]] = {}
+        self.chains = Counter[Symbol]()  # the work that each value waits for, in a row
         self._carried: set[Symbol] = set()
         self._visit(routine.body, (), regular=True)
         self.carried = len(self._carried)  # values of one point that outlive a loop or a call
@@ -148,8 +151,7 @@ class Profile:
             elif isinstance(statement, For):
                 in_row = statement.kind is Kind.ROW or (len(body) == 1 and bool(levels))
                 inner = (*levels, Level(statement.variable, statement.extent, in_row))
-                fixed = isinstance(statement.stop, Number) and inner[0].in_row
-                self._visit(statement.body, inner, regular and fixed)
+                self._visit(statement.body, inner, regular and isinstance(statement.stop, Number))
             elif values:
                 repeated = isinstance(statement, Let) and statement.name in self._depends
                 site = Site(levels, self.variables(values), repeated)
@@ -166,6 +168,8 @@ class Profile:
                 self._carried.add(symbol)
         if isinstance(statement, Let):
             self._depends[statement.name] = site.variables
+            before = max(map(self.chains.__getitem__, statement.value.uses), default=0)
+            self.chains[statement.name] = (before + own_work(statement)) * bool(site.levels)
             if not self._everything.isdisjoint(site.variables):
                 self._homes[statement.name] = site.levels
             if isinstance(statement.value, Apply) and statement.value.op in self._blocks:
@@ -176,6 +180,8 @@ class Profile:
             strides = self._strides(x.address)
             site = site._replace(variables=frozenset(strides))
             regular &= all(y in self._extents for y in x.address.uses if isinstance(y, Name))
+            if site.levels and not site.levels[0].in_row:  # a recurrence, whose order matters
+                regular &= not self._is_gpu and strides.get(site.levels[0].variable) == 1
             itemsize = buffer.type.dtype.itemsize
             touched = min(math.prod(map(self._extents.__getitem__, strides)), buffer.type.size)
             self.accesses.append(

@@ -35,7 +35,7 @@ _GATHER = 4.0  # for each of its elements, from any other stride
 _REREAD = 2  # a vector from the second cache
 _FAR_ELEMENT = 3  # times as long, if each is in a cache line of its own
 _SPILL = 2.5  # an accumulator that is not in a register
-_CHAIN = 2  # for each operation of a recurrence, whose steps wait for one another in few lanes
+_CHAIN = 3  # for each operation of a recurrence, whose steps wait for one another in few lanes
 _STREAMS = 16  # places in memory that it follows at a time
 
 
@@ -300,7 +300,7 @@ class _Vectors(_Timing):
                 vectors = self._vectors(width, width) * bool(levels) * self._height
                 stall = max(_SERIAL_STEP - 1 - vectors, 1)  # few accumulators wait for themselves
                 if levels and not levels[-1].in_row:
-                    stall += _CHAIN * sum(n for x, n in self.work.items() if x.levels == levels)
+                    stall += _CHAIN * max(self.profile.chains.values(), default=0)
                 total += runs * (stall if schedule.overlaps else _VECTOR_LOOP + vectors * _SPILL)
             elif levels and schedule.row_lanes > 1:
                 total += -(-runs // schedule.row_lanes) * _VECTOR_LOOP

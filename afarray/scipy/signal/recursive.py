@@ -8,19 +8,24 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
 from afarray.core.trace import is_traced
+from afarray.core.types import Shape
 from afarray.numpy.arguments import as_axis
 from afarray.numpy.known import known_anywhere
 from afarray.scipy.compiling import compiled
 from afarray.scipy.signal.arguments import FROM_ENDS, extended, inexact, time_last
 from afarray.scipy.signal.polyphase import upfirdn
 from afarray.transforms.control import cond, scan
+
+Filter = Callable[[Array, Array], tuple[Array, Array]]
+Result = TypeVar("Result")
 
 _LONG = 2**13  # samples, from which a signal is cut into blocks
 _ENOUGH_ROWS = 2**9  # that need no blocks to keep a device busy
@@ -55,32 +60,39 @@ def _over_block(b: Array, a: Array, length: int) -> tuple[Array, Array]:
     return xp.hstack(ends)[:-1], xp.vstack([states[::-1, -1].T for states in history])
 
 
-def _filtered(b: Array, a: Array, x: Array, state: Array) -> tuple[Array, Array]:
-    """As `_in_order`. A block's final state is linear in its first, so they can be chained."""
-    *rows, length = x.shape
-    layout, delays = state.shape[-2:], math.prod(state.shape[-2:])
-    if a.shape[1] == 1:  # with no feedback, the state is the tail of a convolution
-        full = upfirdn(b[0], x) + extended(state[..., 0, :], 0, length)
-        return full[..., :length], full[..., None, length:]
+def _finite(b: Array, x: Array, state: Array) -> tuple[Array, Array]:
+    """With no feedback, the state is the tail of a convolution."""
+    length = x.shape[-1]
+    full = upfirdn(b[0], x) + extended(state[..., 0, :], 0, length)
+    return full[..., :length], full[..., None, length:]
+
+
+def _filtering(b: Array, a: Array, shape: Shape, use: Callable[[Filter], Result]) -> Result:
+    """Call `use` with the quickest function that does as `_in_order` to signals of a shape."""
+    *rows, length = shape
+    delays, run = len(b) * (b.shape[1] - 1), functools.partial(_in_order, b, a)
+    if a.shape[1] == 1:
+        return use(functools.partial(_finite, b))
     if length < _LONG or math.prod(rows) >= _ENOUGH_ROWS or delays > _MOST_DELAYS:
-        return _in_order(b, a, x, state)
+        return use(run)
     block = math.isqrt(length) | 1  # odd, so that the blocks fall in different sets of a cache
-    count, run = length // block, functools.partial(_in_order, b, a)
-    transition, echoes = _over_block(b, a, block)
+    count, (transition, echoes) = length // block, _over_block(b, a, block)
 
     def chain(first: Array, gained: Array) -> tuple[Array, Array]:
+        """A block's final state is linear in its first."""
         return (first[..., None] * transition).sum(-2) + gained, first
 
-    def by_blocks() -> tuple[Array, Array]:
+    def by_blocks(x: Array, state: Array) -> tuple[Array, Array]:
         blocks = x[..., : count * block].reshape(*rows, count, block)
         gains = xp.moveaxis((blocks[..., None, :] * echoes).sum(-1), -2, 0)
         last, firsts = scan(chain, state.reshape(*rows, delays), gains)
-        y = run(blocks, xp.moveaxis(firsts, 0, -2).reshape(*rows, count, *layout))[0]
+        y = run(blocks, xp.moveaxis(firsts, 0, -2).reshape(*rows, count, *state.shape[-2:]))[0]
         tail, final = run(x[..., count * block :], last.reshape(state.shape))
         return xp.concatenate([y.reshape(*rows, count * block), tail], -1), final
 
     # Only the diagonal is tested, since the rest depends on how the sections share the gain.
-    return cond(abs(transition.diagonal()).max() <= _MOST_GROWTH, by_blocks, lambda: run(x, state))
+    is_steady = abs(transition.diagonal()).max() <= _MOST_GROWTH
+    return cond(is_steady, lambda: use(by_blocks), lambda: use(run))
 
 
 def _normalised(b: Array, a: Array) -> tuple[Array, Array]:
@@ -96,7 +108,8 @@ def _forward(b: Array, a: Array, x: Array, state: Array, *, axis: int) -> tuple[
     (b, a), shape = _normalised(b, a), list(x.shape)
     shape[axis] = b.shape[1] - 1
     state = xp.broadcast_to(state.astype(x.dtype), (len(b), *shape))
-    y, state = _filtered(b, a, time_last(x, axis), xp.moveaxis(state, (0, axis + 1), (-2, -1)))
+    x, state = time_last(x, axis), xp.moveaxis(state, (0, axis + 1), (-2, -1))
+    y, state = _filtering(b, a, x.shape, lambda run: run(x, state))
     return xp.moveaxis(y, -1, axis), xp.moveaxis(state, (-2, -1), (0, axis + 1))
 
 
@@ -110,12 +123,17 @@ def _both_ways(
     flows = b[:, 1:] - gains * extended(a, 0, b.shape[1] - a.shape[1])[:, 1:]
     inputs = xp.cumprod(extended(gains[:-1].T, 1, 0, cval=1))[:, None]
     steady = inputs * xp.cumsum(flows[:, ::-1], 1)[:, ::-1]
-    y = extended(time_last(x, axis), edge, edge, mode)
-    for _ in range(2):
-        first = y[..., spare, None]
-        y = y.at[..., :edge].set(xp.where(xp.arange(edge) < spare, first, y[..., :edge]))
-        y = _filtered(b, a, y, steady * first[..., None])[0][..., ::-1]
-    return xp.moveaxis(y[..., edge : y.shape[-1] - edge], -1, axis)
+    *rows, length = (x := time_last(x, axis)).shape
+
+    def twice(run: Filter) -> Array:
+        y = extended(x, edge, edge, mode)
+        for _ in range(2):
+            first = y[..., spare, None]
+            y = y.at[..., :edge].set(xp.where(xp.arange(edge) < spare, first, y[..., :edge]))
+            y = run(y, steady * first[..., None])[0][..., ::-1]
+        return y[..., edge : edge + length]
+
+    return xp.moveaxis(_filtering(b, a, (*rows, length + 2 * edge), twice), -1, axis)
 
 
 def _padded_both_ways(
