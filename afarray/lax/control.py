@@ -81,5 +81,5 @@ def platform_dependent(
 
 
 def optimization_barrier(operand: Any, /) -> Any:
-    """Return the same values. The compiler does not share work on them with work on the operand."""
+    """Return the same values. The compiler stores them, and merges no work across them."""
     return tree.map(lambda x: apply(barrier, x) if is_traced(x) else x, operand)

@@ -68,6 +68,13 @@ def test_rates(numpy_only, up, down):
         same("upfirdn", sample(9), sample(12), up, down, mode=extension, cval=2)
 
 
+@pytest.mark.parametrize("up, down", [(40, 37), (1, 12), (5, 300), (1, 10**10)])
+def test_rates_whose_streams_are_stored(up, down):
+    h, x = sample(90, "f8"), sample((2, 700), "f8")
+    expected = scipy.signal.upfirdn(h, x, up, min(down, 1000))
+    np.testing.assert_allclose(af.jit(lambda x: signal.upfirdn(h, x, up, down))(x), expected)
+
+
 def test_decimate(numpy_only):
     for kind, zero_phase in itertools.product(["iir", "fir"], [True, False]):
         same("decimate", sample((41, 2), "f8"), 3, 4, kind, 0, zero_phase)

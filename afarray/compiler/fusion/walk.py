@@ -98,6 +98,9 @@ class _Walk:
         reason = self._must_load.get(variable) or drafts.choices.refusal(node, demands)
         if node.primitive is reread:
             self._must_load[drafts.unshaped(node.inputs[0])] = "a tiled product reads it"
+        if node.primitive is control.barrier and variable.type.shape:
+            drafts.need(held := drafts.unshaped(node.inputs[0]), drafts.last_reader(variable))
+            self._must_load[held] = "a barrier follows it"
         if reason is None and (is_movement(node) or not needed):
             drafts.define(node, demands)
             demands.clear()

@@ -9,11 +9,14 @@ import numpy as np
 
 import afarray.numpy as xp
 from afarray.core.array import Array, ArrayLike
+from afarray.lax.control import optimization_barrier
 from afarray.ops import indexing
 from afarray.runtime.bind import apply
 from afarray.scipy.compiling import compiled
 from afarray.scipy.signal.arguments import extended, inexact, time_last
 from afarray.scipy.stencils import fold, view
+
+_SHORT = 4  # a stride at which a kernel still reads or writes whole vectors
 
 
 @compiled
@@ -27,23 +30,27 @@ def polyphase(
     x, taps, rounds = time_last(x, axis), -(-len(h) // up), -(-len(kept) // up)
     if not x.size or not kept:
         return xp.moveaxis(xp.zeros((*x.shape[:-1], len(kept)), x.dtype), -1, axis)
-    down = kept.step
-    newest, phases = np.divmod(kept.start + down * np.arange(up), up)
-    span = int(newest[-1]) + down * (rounds - 1) + 1
-    rows = extended(x.reshape(-1, x.shape[-1]), taps - 1, max(span - x.shape[-1], 0), mode, cval)
+    down, first = kept.step if kept[1:] else 1, kept.start // up
+    newest, phases = np.divmod(kept.start % up + down * np.arange(up), up)
     table = extended(h, 0, taps * up - len(h)).reshape(taps, up)[::-1, phases, None]
-    dtype = "i4" if rows.size < 2**31 else int
-    columns = xp.asarray(newest, dtype)[:, None] + down * xp.arange(rounds, dtype=dtype)
-    places = xp.broadcast_arrays(xp.arange(len(rows), dtype=dtype)[:, None, None], columns)
+    length = down * (rounds + (taps - 1) // down + 1)
+    rows = x.reshape(-1, x.shape[-1])
+    rows = extended(rows, taps - 1, max(first + length - x.shape[-1], 0), mode, cval)
+    # Samples that are `down` apart become neighbours, and so do the results that read them.
+    streams = xp.moveaxis(rows[:, first : first + length].reshape(len(rows), -1, down), -1, 0)
+    reach = int(newest[-1]) + 1
+    wrapped = max(reach - 1 + min(taps - down, 0), 0)
+    streams = xp.concatenate([streams[..., :-1], streams[:wrapped, :, 1:]])
+    streams = optimization_barrier(streams) if down > _SHORT else streams
 
-    def add(total: Array, tap: Any, weights: Array) -> Array:
-        shifted = view(rows, (0, tap), (len(rows), span))
-        if up == 1:
-            return total + weights * shifted[:, None, kept.start :: down]
-        return total + weights * apply(indexing.gather, shifted, *places)
+    def add(total: Array, delay: Any, stream: Any, weights: Array) -> Array:
+        shifted = view(streams, (stream, 0, delay), (reach, len(rows), rounds))
+        return total + weights[:, None] * apply(indexing.gather, shifted, xp.asarray(newest, "i4"))
 
-    total = fold(add, xp.zeros(places[0].shape, x.dtype), np.arange(taps), table)
-    return xp.moveaxis(total.mT.reshape(*x.shape[:-1], -1)[..., : len(kept)], -1, axis)
+    zeros = xp.zeros((up, len(rows), rounds), x.dtype)
+    total = fold(add, zeros, *np.divmod(np.arange(taps), down), table)
+    total = xp.moveaxis(optimization_barrier(total) if up > _SHORT else total, 0, -1)
+    return xp.moveaxis(total.reshape(*x.shape[:-1], -1)[..., : len(kept)], -1, axis)
 
 
 def upfirdn(

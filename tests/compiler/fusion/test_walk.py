@@ -98,3 +98,11 @@ def test_a_loop_of_independent_elements_is_one_kernel(same_dump):
           return b1
     """
     same_dump(change("fuse", graph), expected)
+
+
+def test_a_barrier_stores_its_operand():
+    def program(hold):
+        return traced(lambda x: hold(-x.T) + 1, f32(8, 9))
+
+    assert change("fuse", program(lax.optimization_barrier), GPU).count("= kernel(") == 2
+    assert change("fuse", program(lambda x: x), GPU).count("= kernel(") == 1
