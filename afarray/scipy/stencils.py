@@ -38,11 +38,10 @@ def fold(step: Callable[..., Any], state: Any, *tables: Any) -> Any:
         return state
 
     passes = len(tables[0]) // _STEPS_PER_PASS if len(tables[0]) > _WRITTEN_OUT else 0
-    looped = passes * _STEPS_PER_PASS
-    if looped:
-        groups = [x[:looped].reshape(passes, _STEPS_PER_PASS, *x.shape[1:]) for x in tables]
-        state = scan(lambda state, group: (run(state, group), None), state, groups)[0]
-    return run(state, [x[looped:] for x in tables])
+    ahead = len(tables[0]) - passes * _STEPS_PER_PASS  # which the loop's kernel can begin with
+    state = run(state, [x[:ahead] for x in tables])
+    groups = [x[ahead:].reshape(passes, _STEPS_PER_PASS, *x.shape[1:]) for x in tables]
+    return scan(lambda x, group: (run(x, group), None), state, groups)[0] if passes else state
 
 
 def sliding(combine: Callable[..., Array], x: Array, size: int, axis: int, step: int = 1) -> Array:

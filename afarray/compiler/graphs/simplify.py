@@ -77,6 +77,9 @@ class Simplifier(GraphBuilder):
                 return self.filled(values[0], shape, dtype)
         if primitive is indexing.slice_ and unchanged and set(params["steps"]) <= {1}:
             return first
+        if primitive is movement.transpose:
+            moved = [axis for axis in params["axes"] if first.type.shape[axis] > 1]
+            return self.reshape(first, shape) if moved == sorted(moved) else None
         if primitive is movement.reshape and (source := self.producers.get(first)):
             if source.primitive is movement.reshape:
                 return self.reshape(source.inputs[0], shape)

@@ -21,7 +21,7 @@ from afarray.numpy.arguments import as_axis
 from afarray.numpy.known import known_anywhere
 from afarray.scipy.compiling import compiled
 from afarray.scipy.signal.arguments import FROM_ENDS, extended, inexact, time_last
-from afarray.scipy.signal.polyphase import upfirdn
+from afarray.scipy.signal.polyphase import polyphase
 from afarray.transforms.control import cond, scan
 
 Filter = Callable[[Array, Array], tuple[Array, Array]]
@@ -62,9 +62,13 @@ def _over_block(b: Array, a: Array, length: int) -> tuple[Array, Array]:
 
 def _finite(b: Array, x: Array, state: Array) -> tuple[Array, Array]:
     """With no feedback, the state is the tail of a convolution."""
-    length = x.shape[-1]
-    full = upfirdn(b[0], x) + extended(state[..., 0, :], 0, length)
-    return full[..., :length], full[..., None, length:]
+    length, delays, state = x.shape[-1], state.shape[-1], state[..., 0, :]
+    y, tail = (
+        polyphase(b[0], x, 0, up=1, kept=kept, axis=-1, mode="constant")
+        for kept in (range(length), range(length, length + delays))
+    )
+    final = tail + extended(state[..., length:], 0, min(length, delays))
+    return y.at[..., :delays].add(state[..., :length]), final[..., None, :]
 
 
 def _filtering(b: Array, a: Array, shape: Shape, use: Callable[[Filter], Result]) -> Result:

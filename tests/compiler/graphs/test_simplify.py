@@ -65,3 +65,11 @@ def test_a_choice_moves_inside_an_update(same_dump):
           return v7
     """
     same_dump(before_and_after(graph, rewrite(graph, Simplifier())), expected)
+
+
+def test_moving_only_axes_of_one_element_is_a_reshape():
+    graph = traced(lambda x: (x.transpose(1, 0, 2), x.transpose(2, 1, 0)), f32(3, 1, 4))
+    assert [x.primitive.name for x in rewrite(graph, Simplifier()).nodes] == [
+        "reshape",
+        "transpose",
+    ]
