@@ -69,7 +69,7 @@ def device_put(x: Any, device: BackendLike | None = None) -> Any:
     Array([0, 1, 2], dtype=int64, device=cpu:0)
     """
     if type(x) is np.ndarray:  # walking a tree would take a tenth of a small upload's time
-        return put(x, device)
+        return from_host(host_array(x), as_device(device))
     target = None if device is None else as_device(device)
 
     def move(leaf: Any) -> Any:

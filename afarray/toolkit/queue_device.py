@@ -25,13 +25,12 @@ from afarray.runtime.control_flow import host_driver
 from afarray.toolkit.kernel_device import KernelDevice
 from afarray.toolkit.linker import link
 from afarray.toolkit.pool import Block
-from afarray.toolkit.queues import Queue, QueuePool
+from afarray.toolkit.queues import TRAY, Queue, QueuePool
 from afarray.toolkit.staging import PIECE, Staging
 
 _MAX_GROUPS = 2**31 - 1  # CUDA's limit, and so that of NVIDIA's OpenCL
 _RETIRED_KERNELS = 32
 _QUEUED_SECONDS = 0.1
-_BRIEF_BYTES = 2**20
 
 _started: list[QueueDevice] = []
 
@@ -259,27 +258,30 @@ class QueueDevice(KernelDevice):
         return int(self.download(scalar, type) if isinstance(scalar, Block) else scalar)
 
     def upload(self, host: np.ndarray) -> Block:
-        block, queue = self._allocator(host.nbytes)(), self.thread.queue
-        dense = out_of_memory.with_retry(np.ascontiguousarray, host).reshape(-1)
-        if host.nbytes >= self.staged_from:
+        block, queue = self._allocator(size := host.nbytes)(), self.thread.queue
+        if not host.flags.c_contiguous:
+            host = out_of_memory.with_retry(np.ascontiguousarray, host)
+        if 0 < size <= TRAY and queue.is_brief:
+            self.quickly(queue, 1, queue.put, block.memory, host)
+        elif size >= self.staged_from:
             self.call(queue.finish)
-            self._staging.copy(queue, block.memory, dense.view(np.uint8), upwards=True)
-        elif host.size:
-            brief = queue.is_brief and host.nbytes <= _BRIEF_BYTES
-            self.quickly(queue, 1, queue.write, block.memory, 0, dense, brief)
+            self._staging.copy(queue, block.memory, host.reshape(-1).view(np.uint8), upwards=True)
+        elif size:
+            self.quickly(queue, 1, queue.write, block.memory, 0, host.reshape(-1))
         return block
 
     def download(self, buffer: Block, type: ArrayType) -> np.ndarray:
         host, queue = out_of_memory.with_retry(np.empty, type.shape, type.dtype), self.thread.queue
-        dense, small = host.reshape(-1), host.nbytes <= _BRIEF_BYTES
+        small = 0 < host.nbytes <= TRAY
         # A read that waits holds up the copies of other threads in the driver.
         if not (small and queue.is_brief and buffer.users is queue.alone):
             self.wait_for([buffer])
-        if host.nbytes >= self.staged_from:
-            self._staging.copy(queue, buffer.memory, dense.view(np.uint8), upwards=False)
+        if small and queue.is_brief:
+            self.quickly(queue, 0, queue.get, buffer.memory, host)
+        elif host.nbytes >= self.staged_from:
+            self._staging.copy(queue, buffer.memory, host.reshape(-1).view(np.uint8), upwards=False)
         elif host.size:
-            read = functools.partial(queue.read, buffer.memory, 0, dense)
-            self.quickly(queue, 0, queue.finish, lambda brief: read(brief and small))
+            self.quickly(queue, 0, queue.read, buffer.memory, 0, host.reshape(-1))
         return host
 
     def wait_for(self, buffers: Iterable[Block]) -> None:
@@ -299,13 +301,15 @@ class QueueDevice(KernelDevice):
         return self.pool.usage()
 
     def pinned_bytes(self) -> int:
-        return self._staging.nbytes
+        return self._staging.nbytes + sum(len(queue.tray) for queue in self.pool.queues.copy())
 
     def release_idle(self) -> None:
         """Give back the memory that no array needs, without waiting for another thread."""
         self.pool.release()
 
     def release_memory(self) -> None:
+        for queue in (x for x in self.pool.queues.copy() if x.tray):
+            self.quickly(queue, 0, queue.drop_tray)
         self.call(self._staging.release)
         self.call(self.release_idle)
         self._unload_kernels()

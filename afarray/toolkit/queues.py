@@ -26,6 +26,7 @@ LONG = 2**16  # from which a wait is worth handing the GIL over for
 _LAUNCH = 2**12
 _THREADS_AT_ONCE = 2**13
 _LAUNCHES_PER_MARK = 64
+TRAY = 2**20  # bytes
 
 
 def load_of(kernel: RenderedKernel) -> int:
@@ -40,10 +41,13 @@ class Queue(ABC):
     """It runs work in order. One thread at a time adds to it, under `lock`, and any may wait.
 
     Handing the GIL to another thread takes longer than most calls of a driver, so a queue keeps
-    the GIL through launches, and through the waits and copies that are `brief`.
+    the GIL through launches, and through the waits and copies that are `brief`. Such copies go
+    through its `tray`, from `pin`, since a driver would stage them more slowly.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, pin: Callable[[int], np.ndarray]) -> None:
+        self._pin, self.tray = pin, memoryview(b"")
+        self._tray_address = self._filled = 0  # queued copies use the tray up to there
         self.lock = new_lock()
         self.alone = (self,)
         self.idle: dict[int, list[Any]] = defaultdict(list)  # by size
@@ -68,12 +72,45 @@ class Queue(ABC):
         """Wait for all the work so far."""
 
     @abstractmethod
-    def write(self, memory: Any, offset: int, host: np.ndarray, brief: bool) -> None:
+    def write(self, memory: Any, offset: int, host: np.ndarray) -> None:
         """Copy some dense bytes to the device. They may change once this returns."""
 
     @abstractmethod
-    def read(self, memory: Any, offset: int, host: np.ndarray, brief: bool) -> None:
+    def read(self, memory: Any, offset: int, host: np.ndarray) -> None:
         """Fill some dense bytes from the device, after all the work so far."""
+
+    @abstractmethod
+    def send(self, memory: Any, address: int, pinned: memoryview) -> None:
+        """Queue a copy of pinned bytes, which lie at an address, to the device."""
+
+    @abstractmethod
+    def receive(self, memory: Any, address: int, pinned: memoryview) -> None:
+        """Fill pinned bytes from the device, after all the work so far, which is brief."""
+
+    def _room(self, nbytes: int) -> tuple[int, memoryview]:
+        if not self.tray:
+            tray = self._pin(TRAY)
+            self._tray_address, self.tray = tray.ctypes.data, tray.data
+        if self._filled + nbytes > TRAY:
+            self.drain(True)
+            self._filled = 0
+        start, self._filled = self._filled, self._filled + nbytes
+        return self._tray_address + start, self.tray[start : self._filled]
+
+    def put(self, memory: Any, host: np.ndarray) -> None:
+        address, room = self._room(host.nbytes)
+        room[:] = host.data.cast("B")  # NumPy would let the GIL go
+        self.send(memory, address, room)
+
+    def get(self, memory: Any, host: np.ndarray) -> None:
+        address, room = self._room(host.nbytes)
+        self.receive(memory, address, room)
+        host.data.cast("B")[:] = room
+        self._finished, self._launches, self._filled = self.added, 0, 0
+
+    def drop_tray(self) -> None:
+        self.drain(False)
+        self.tray = memoryview(b"")
 
     @property
     def is_brief(self) -> bool:
@@ -95,11 +132,10 @@ class Queue(ABC):
                 self.hold(other.mark())
                 self.added += load
 
-    def finish(self, wait: Callable[[bool], None] | None = None) -> None:
-        """Wait for all the work so far, perhaps by a read."""
-        added = self.added
-        if wait or added != self._finished:
-            (wait or self.drain)(self.is_brief)
+    def finish(self) -> None:
+        """Wait for all the work so far."""
+        if (added := self.added) != self._finished:
+            self.drain(self.is_brief)
             self._finished = added
             if added == self.added:  # so that a caller who waits anyway keeps the GIL
                 self._launches = 0

@@ -46,9 +46,9 @@ class Staging:
                 slot[:] = [pinned] = slot.copy() or [self._call(self._pin, PIECE)]
                 if upwards:
                     pinned[: len(part)] = part
-                    self._call(into.write, memory, start, pinned[: len(part)], False)
+                    self._call(into.write, memory, start, pinned[: len(part)])
                 else:
-                    self._call(into.read, memory, start, pinned[: len(part)], False)
+                    self._call(into.read, memory, start, pinned[: len(part)])
                     part[:] = pinned[: len(part)]
             finally:
                 self._free.put(slot)

@@ -11,6 +11,7 @@ KERNELS = [
     *((name, f"u{size}") for name in ("sort_keys", "positive_nan") for size in (1, 2, 4, 8)),
     *((name, dtype) for name in ("real_ends", "copy_matrices") for dtype in ("f4", "f8")),
     *(("row_order", "i4"), ("is_equal", "u1"), ("is_equal", "i8"), ("count_down", "i8")),
+    ("copy", "u1"),
 ]
 
 

@@ -113,6 +113,13 @@ def test_the_source_of_a_middling_upload_may_change_at_once(device, dtype):
     assert af.memory_info().pinned == 0
 
 
+def test_many_small_copies_keep_their_values(device):
+    hosts = [sample(size, "u1", size) for size in range(1, 9000, 61)]
+    for x, host in zip([af.device_put(host) for host in hosts], hosts, strict=True):
+        assert_same(np.asarray(x), host)
+    assert af.memory_info().pinned >= 2**20
+
+
 def test_loops_that_fill_the_device_run_side_by_side(device):
     def smooth(x):
         step = lambda _, x: (xp.roll(x, 1, 0) + xp.roll(x, -1, 1)) % 1009

@@ -6,6 +6,7 @@ import atexit
 import gc
 import os
 import re
+import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from ctypes import c_void_p
@@ -32,6 +33,7 @@ from afarray.backend_api import (
     Rendered,
     RenderedKernel,
     array_type,
+    lazy,
     load_of,
     never_free,
 )
@@ -52,6 +54,7 @@ _FIRST_PROCESS = os.getpid()
 _OUT_OF_MEMORY = re.compile("MemoryAllocation|OUT_OF_MEMORY|ALLOC_FAILED")
 # A library that finds no room to start in may say only that it did not start.
 _PERHAPS_OUT_OF_MEMORY = re.compile("NOT_INITIALIZED|INTERNAL_ERROR|_FAILED")
+_THREE_SLOTS = struct.Struct(f"Q{SLOT - 8}x" * 3)
 _DLPACK_CUDA, _DLPACK_MANAGED = 2, 13
 
 
@@ -140,7 +143,16 @@ class CudaDevice(QueueDevice):
             yield
 
     def new_queue(self) -> Stream:
-        return Stream(self.number)
+        return Stream(self.number, self._copy_out)
+
+    @lazy
+    def _copier(self) -> Block:
+        return self.load(nvrtc.section_source("copy", np.dtype("u1")))
+
+    def _copy_out(self, stream: Stream, source: int, target: int, nbytes: int) -> None:
+        group, arguments = self.target.group_size, _THREE_SLOTS.pack(nbytes, source, target)
+        shape = _shape(self._copier, -(-nbytes // group), group)
+        stream.launch(cuda.quick.cuLaunchKernel, shape, arguments)
 
     def pin(self, size: int) -> np.ndarray:
         return pinned(size)
@@ -255,16 +267,6 @@ class CudaDevice(QueueDevice):
 
     def library_call(self, call: LibraryCall) -> Executable:
         return self._plan_call(self, call)
-
-    def pinned_bytes(self) -> int:
-        streams: list[Any] = self.pool.queues.copy()
-        return super().pinned_bytes() + sum(len(stream.tray) for stream in streams)
-
-    def release_memory(self) -> None:
-        streams: list[Any] = self.pool.queues.copy()
-        for stream in (x for x in streams if x.tray):
-            self.quickly(stream, 0, stream.drop_tray)
-        super().release_memory()
 
     def release_idle(self) -> None:
         """Also give back FFT plans, and what the program's CuPy has pooled."""

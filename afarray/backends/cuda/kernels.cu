@@ -3,6 +3,12 @@
 //: job
 FUNCTION i64 af_job() { return (i64)GROUP * blockDim.x + THREAD; }
 
+//: copy u8
+KERNEL(THREADS) af_kernel(i64 threads, const T* from, T* to) {
+    const i64 n = af_job();
+    if (n < threads) to[n] = from[n];
+}
+
 //: sort_keys u
 KERNEL(THREADS) af_kernel(i64 threads, const T* bits, T* keys, T sign, T infinity) {
     const i64 n = af_job();

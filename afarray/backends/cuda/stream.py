@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Callable
 from ctypes import byref, c_int, c_size_t, c_void_p
 from typing import Any
 
@@ -16,7 +17,8 @@ from .native import NativeError, cuda
 
 SLOT = 16  # bytes, of the largest argument
 _SLOTS = 256
-_INLINE, _TRAY = 2**16, 2**20  # the bytes that a command can hold, and that a stream pins
+# A kernel copies a few bytes to the host before the copy engine could. Many reads repay loading it.
+_FEW_BYTES, _READS = 2**12, 64
 _MEMORY_TYPE = byref(c_int(2))  # an attribute of an address, which is 0 for ordinary memory
 
 
@@ -33,8 +35,9 @@ def pinned(size: int) -> np.ndarray:
 class Stream(Queue):
     """It is a blocking stream: ordered against CUDA's legacy one, which other libraries rely on."""
 
-    def __init__(self, number: int) -> None:
-        super().__init__()
+    def __init__(self, number: int, copy_out: Callable[[Stream, int, int, int], None]) -> None:
+        super().__init__(pinned)
+        self._copy_out, self._reads = copy_out, 0
         self._number, self.cupy = number, cupy.cuda.Stream()
         self.own = self.target = c_void_p(
             self.cupy.ptr
@@ -43,8 +46,6 @@ class Stream(Queue):
         self.records_loops = False
         self.blas, self.solver = c_void_p(), c_void_p()  # null until a library needs its handle
         self.blas_room: Any = None
-        self.tray = memoryview(b"")  # pinned on first use; queued copies use it up to `_filled`
-        self._tray_address = self._filled = 0
         self._slots = (ctypes.c_char * (SLOT * _SLOTS))()
         first = ctypes.addressof(self._slots)
         self._addresses = (c_void_p * _SLOTS)(*range(first, first + SLOT * _SLOTS, SLOT))
@@ -87,45 +88,34 @@ class Stream(Queue):
     def drain(self, brief: bool) -> None:
         (cuda.quick if brief else cuda.slow).cuStreamSynchronize(self.own)
 
-    def write(self, memory: Any, offset: int, host: np.ndarray, brief: bool) -> None:
+    def write(self, memory: Any, offset: int, host: np.ndarray) -> None:
         target, size = c_void_p(memory.ptr + offset), c_size_t(host.nbytes)
-        if brief and _INLINE < host.nbytes <= _TRAY:  # which the driver would stage more slowly
-            address, room = self._room(host.nbytes)
-            room[:] = host.data.cast("B")  # NumPy would let the GIL go
-            cuda.quick.cuMemcpyHtoDAsync_v2(target, address, size, self.own)
-            return
         source, is_pinned = c_void_p(host.ctypes.data), c_int()
-        (cuda.quick if brief else cuda.slow).cuMemcpyHtoDAsync_v2(target, source, size, self.own)
+        cuda.slow.cuMemcpyHtoDAsync_v2(target, source, size, self.own)
         answers = byref(c_void_p(ctypes.addressof(is_pinned)))
         cuda.quick.cuPointerGetAttributes(1, _MEMORY_TYPE, answers, source)
         if is_pinned:  # which the driver reads only later
-            self.drain(brief)
+            self.drain(False)
 
-    def _room(self, nbytes: int) -> tuple[c_void_p, memoryview]:
-        """Return a part of the tray that no queued copy uses."""
-        if not self.tray:
-            tray = pinned(_TRAY)
-            self._tray_address, self.tray = tray.ctypes.data, tray.data
-        if self._filled + nbytes > _TRAY:
-            self.drain(True)
-            self._filled = 0
-        start, self._filled = self._filled, self._filled + nbytes
-        return c_void_p(self._tray_address + start), self.tray[start : self._filled]
-
-    def drop_tray(self) -> None:
-        self.drain(False)
-        self.tray = memoryview(b"")
-
-    def read(self, memory: Any, offset: int, host: np.ndarray, brief: bool) -> None:
+    def read(self, memory: Any, offset: int, host: np.ndarray) -> None:
         self.refuse_recording()
-        source, on_tray = c_void_p(memory.ptr + offset), brief and host.nbytes <= _TRAY
-        target, room = self._room(host.nbytes) if on_tray else (c_void_p(host.ctypes.data), None)
-        calls = cuda.quick if brief else cuda.slow
-        calls.cuMemcpyDtoHAsync_v2(target, source, c_size_t(host.nbytes), self.own)
-        calls.cuStreamSynchronize(self.own)
-        if room:
-            host.data.cast("B")[:] = room
-        self._filled = 0
+        places = c_void_p(host.ctypes.data), c_void_p(memory.ptr + offset), c_size_t(host.nbytes)
+        cuda.slow.cuMemcpyDtoHAsync_v2(*places, self.own)
+        self.drain(False)
+
+    def send(self, memory: Any, address: int, pinned: memoryview) -> None:
+        places = c_void_p(memory.ptr), c_void_p(address), c_size_t(len(pinned))
+        cuda.quick.cuMemcpyHtoDAsync_v2(*places, self.own)
+
+    def receive(self, memory: Any, address: int, pinned: memoryview) -> None:
+        self.refuse_recording()
+        self._reads += 1
+        if len(pinned) <= _FEW_BYTES and self._reads > _READS:
+            self._copy_out(self, memory.ptr, address, len(pinned))
+        else:
+            places = c_void_p(address), c_void_p(memory.ptr), c_size_t(len(pinned))
+            cuda.quick.cuMemcpyDtoHAsync_v2(*places, self.own)
+        cuda.quick.cuStreamSynchronize(self.own)
 
     def copy(self, target: Any, source: Any, nbytes: int) -> None:
         places = c_void_p(target.ptr), c_void_p(source.ptr), c_size_t(nbytes)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+from collections.abc import Callable
 from ctypes import c_size_t, c_void_p
 from typing import Any
 
@@ -17,8 +18,8 @@ _quick = ctypes.PyDLL("OpenCL.dll" if os.name == "nt" else cl._cl.__file__)
 
 
 class Commands(Queue):
-    def __init__(self, context: cl.Context) -> None:
-        super().__init__()
+    def __init__(self, context: cl.Context, pin: Callable[[int], np.ndarray]) -> None:
+        super().__init__(pin)
         self.handle = cl.CommandQueue(context)
         self._address = c_void_p(self.handle.int_ptr)
 
@@ -37,14 +38,21 @@ class Commands(Queue):
         if not brief or _quick.clFinish(self._address):
             self.handle.finish()
 
-    def _copied(self, function: Any, memory: cl.Buffer, offset: int, host: np.ndarray) -> bool:
-        piece = c_size_t(offset), c_size_t(host.nbytes), c_void_p(host.ctypes.data)
-        return not function(self._address, c_void_p(memory.int_ptr), 1, *piece, 0, None, None)
+    def write(self, memory: cl.Buffer, offset: int, host: np.ndarray) -> None:
+        cl.enqueue_copy(self.handle, memory, host, dst_offset=offset)
 
-    def write(self, memory: cl.Buffer, offset: int, host: np.ndarray, brief: bool) -> None:
-        if not (brief and self._copied(_quick.clEnqueueWriteBuffer, memory, offset, host)):
-            cl.enqueue_copy(self.handle, memory, host, dst_offset=offset)
+    def read(self, memory: cl.Buffer, offset: int, host: np.ndarray) -> None:
+        cl.enqueue_copy(self.handle, host, memory, src_offset=offset)
 
-    def read(self, memory: cl.Buffer, offset: int, host: np.ndarray, brief: bool) -> None:
-        if not (brief and self._copied(_quick.clEnqueueReadBuffer, memory, offset, host)):
-            cl.enqueue_copy(self.handle, host, memory, src_offset=offset)
+    def _copied(self, function: Any, memory: cl.Buffer, waits: bool, host: int, size: int) -> bool:
+        piece = c_size_t(0), c_size_t(size), c_void_p(host)
+        return not function(self._address, c_void_p(memory.int_ptr), waits, *piece, 0, None, None)
+
+    def send(self, memory: cl.Buffer, address: int, pinned: memoryview) -> None:
+        if not self._copied(_quick.clEnqueueWriteBuffer, memory, False, address, len(pinned)):
+            cl.enqueue_copy(self.handle, memory, pinned)
+        _quick.clFlush(self._address)
+
+    def receive(self, memory: cl.Buffer, address: int, pinned: memoryview) -> None:
+        if not self._copied(_quick.clEnqueueReadBuffer, memory, True, address, len(pinned)):
+            cl.enqueue_copy(self.handle, pinned, memory)

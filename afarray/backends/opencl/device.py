@@ -27,6 +27,7 @@ from afarray.backend_api import (
     Target,
     build_failure,
     cached_build,
+    lazy,
     load_dialect,
     load_of,
     uninterrupted,
@@ -132,12 +133,16 @@ class OpenClDevice(QueueDevice):
         return error.code in (codes.MEM_OBJECT_ALLOCATION_FAILURE, codes.OUT_OF_HOST_MEMORY)
 
     def new_queue(self) -> Commands:
-        return Commands(self._context)
+        return Commands(self._context, self.pin)
+
+    @lazy
+    def _mapper(self) -> cl.CommandQueue:
+        return cl.CommandQueue(self._context)
 
     def pin(self, size: int) -> np.ndarray:
         buffer = cl.Buffer(self._context, cl.mem_flags.ALLOC_HOST_PTR, size)
         both = cl.map_flags.READ | cl.map_flags.WRITE
-        return cl.enqueue_map_buffer(cl.CommandQueue(self._context), buffer, both, 0, size, "u1")[0]
+        return cl.enqueue_map_buffer(self._mapper, buffer, both, 0, size, "u1")[0]
 
     def build(self, source: str) -> cl.Kernel:
         if self.capabilities.is_cpu and _spare_mappings() < _SPARE_MAPPINGS:
