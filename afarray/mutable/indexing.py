@@ -65,7 +65,7 @@ def set_item(x: ndarray, index: Any, values: Any) -> None:
 
 def _get(x: View, index: Any) -> Any:
     if (items := _basic(index)) is None:
-        return _gather(x, index)
+        return _gather(*_by_mask_alone(x, index))
     check_owner(x._cell.device, None)
     with lock:
         if type(part := x._current()[items]) is np.ndarray:
@@ -77,7 +77,7 @@ def _get(x: View, index: Any) -> Any:
 def _set(x: View, index: Any, values: Any) -> None:
     x._check_writable()
     if (items := _basic(index)) is None:
-        _scatter(x, index, values)
+        _scatter(*_by_mask_alone(x, index), values)
         return
     with lock:
         part = x._current()[items if ... in items else (*items, ...)]
@@ -85,6 +85,16 @@ def _set(x: View, index: Any, values: Any) -> None:
         is_itself = type(values) is ndarray and values._cell is x._cell
         if not (is_itself and values._current().__array_interface__ == part.__array_interface__):
             fill(x._derive(part), values)
+
+
+def _by_mask_alone(x: View, index: Any) -> tuple[View, Any]:
+    """Spell `x[i, mask]` as `x[i][mask]`, which can wait as a selection."""
+    *places, mask = index if type(index) is tuple and index else (index,)
+    if places and type(mask) is ndarray and mask._view.dtype == BOOL and mask._view.ndim:
+        fits = x._view.shape[len(places) :][: mask._view.ndim] == mask._view.shape
+        if fits and all(type(item) is int or type(item) in _INTEGERS for item in places):
+            return _get(x, tuple(places)), mask
+    return x, index
 
 
 def _basic(index: Any) -> tuple[Any, ...] | None:

@@ -84,6 +84,23 @@ def test_masked_arithmetic_gathers_nothing_and_keeps_few_arrays():
     assert sum(map(selections.is_waiting, kept)) == 8 and kept[0].tolist() == [5, 5]
 
 
+@pytest.mark.parametrize("size", [7, cells.SMALL])
+def test_a_mask_after_integers_selects_within_their_part(size):
+    def program(np):
+        x, mask = np.arange(6.0 * size).reshape(3, 2, size), np.arange(size) % 3 == 0
+        kept = x[2, np.int8(-1), mask]
+        x[0, 1, mask] = x[2, 1, mask] * 2
+        x[2, 1, mask] += 1
+        return x, kept
+
+    x, kept = program(mp)
+    assert selections.is_waiting(kept) == (size == cells.SMALL)
+    for ours, theirs in zip((x, kept), program(np), strict=True):
+        np.testing.assert_array_equal(np.asarray(ours), theirs)
+    with pytest.raises(IndexError, match="along axis 1"):
+        x[0, x[0, 0] > 0]
+
+
 def test_a_processor_leaves_shapes_that_keep_changing_to_numpy():
     x = mp.ones(2 * cells.SMALL)
     places = [is_on_device(x[n:] * 2) for n in range(100)]
