@@ -19,6 +19,7 @@ from afarray.core.errors import OutOfMemoryError
 from afarray.core.location import user_line
 from afarray.core.process import new_lock
 from afarray.core.state import PENDING
+from afarray.core.storage import Held
 from afarray.runtime.pending import RETAINED_BYTES, Evaluator, Result, calls_behind, is_too_much
 from afarray.runtime.plan import Plan
 
@@ -168,6 +169,14 @@ class Backlog:
         self._results = list(map(ref, waiting))
         return waiting
 
+    def _abandoned_bytes(self) -> int:
+        """Count the buffers that only pending calls keep alive."""
+        operands = (x for call in calls_behind(self._waiting()) for x in call.operands)
+        arrays = (x.array if isinstance(x, Result) else x for x in operands)
+        ours = {id(x): x for x in arrays if x is not None}
+        storages = {id(x._buffer): cast(Held, x._state) for x in ours.values()}
+        return sum(self._retained.get(key, 0) for key, x in storages.items() if not x.is_held(ours))
+
     def _recount(self) -> None:
         self._retained, self._total, self._largest = {}, 0, 0
         for call in calls_behind(self._waiting()):
@@ -184,7 +193,9 @@ class Backlog:
                 result.drop_ended()
             del self._updates[:-_MAX_PENDING], self._round[:-_MAX_PENDING]
             self._recount()
-            if self._retains_too_much() or len(self._results) > _MAX_PENDING:
+            self._total = self._abandoned_bytes()
+            # Well short of the limit too, or each call might count again.
+            if is_too_much(1.25 * self._total, self._largest) or len(self._results) > _MAX_PENDING:
                 self.settle_all()
 
     def settle(self, results: Sequence[Result]) -> None:

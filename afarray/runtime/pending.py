@@ -29,7 +29,7 @@ _HOST_BYTES_PER_SECOND, _GPU_BYTES_PER_SECOND = 5e9, 1e12
 _SECONDS_PER_ELEMENT = 5e-10  # that a processor's kernel gains on NumPy, even for one call
 _RUNS_TO_COME = 4  # at most, for each so far. Later processes count, as they find the build cached
 _EXPRESSIONS_PER_DEVICE = 512
-RETAINED_BYTES = 2**28  # what pending calls may hold, or if that is more, this many of the largest:
+RETAINED_BYTES = 2**25  # what pending calls may hold, or if that is more, this many of the largest:
 _RETAINED_ARRAYS = 6
 
 
@@ -102,7 +102,7 @@ def is_same_call(a: Array | Result, b: Array | Result, depth: int = 3) -> bool:
     return alike and all(map(is_same_call, a.operands, b.operands, itertools.repeat(depth - 1)))
 
 
-def is_too_much(total: int, largest: int) -> bool:
+def is_too_much(total: float, largest: int) -> bool:
     """Tell whether pending calls should run, and not hold arrays of so many bytes."""
     return total > max(RETAINED_BYTES, _RETAINED_ARRAYS * largest)
 

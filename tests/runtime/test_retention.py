@@ -91,6 +91,18 @@ def test_waiting_summaries_do_not_have_each_step_stored(monkeypatch, seconds_per
     assert [float(value) for value in history] == [n * n for n in range(1, 21)]
 
 
+@pytest.mark.parametrize("keeps", [False, True])
+def test_only_operands_that_the_program_has_dropped_end_the_wait(monkeypatch, keeps):
+    monkeypatch.setattr(deferred, "_backlogs", {})
+    kept, first = [], xp.asarray(table()) * 2
+    total = first
+    for _ in range(24):
+        total = total + (term := xp.asarray(table()))
+        kept += [term] * keeps
+    assert is_pending(first) == keeps
+    assert_same(total, table() * 26)
+
+
 def test_an_impossible_array_fails_only_for_whoever_needs_it(monkeypatch):
     monkeypatch.setattr(af.devices()[0]._driver._memory.pool, "capacity", 2**33)
     a = xp.ones(100_000)
