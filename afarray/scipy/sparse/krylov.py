@@ -12,7 +12,7 @@ import afarray.numpy as xp
 from afarray.core.array import Array
 from afarray.numpy.linalg.systems import substitute
 from afarray.scipy.sparse.products import Product
-from afarray.transforms.control import while_loop
+from afarray.transforms.control import fori_loop, while_loop
 
 State = tuple[Any, ...]
 
@@ -79,19 +79,31 @@ def gmres(
         """Unlike updates in place, several of these share a kernel."""
         return xp.where(places[:, None] == k, row, matrix)
 
-    def extend(state: State) -> State:
-        """Add a vector to the basis. The rotations keep the projection of A triangular.
+    def at_once(k: Array, basis: Array, vector: Array, unskew: Array) -> State:
+        """Take the basis out of a vector, and return the shares too.
 
         Rounding leaves the basis a little skew. Undoing that in the shares makes one projection as
         stable as modified Gram-Schmidt (Swirydowicz and others, 2021).
         """
-        k, _, basis, rotations, triangle, unskew = state
-        latest = basis[k]
-        vector = A(M(latest))
-        overlaps, shares = (xp.sum(basis.conj() * x, 1) for x in (latest, vector))
+        overlaps, shares = (xp.sum(basis.conj() * x, 1) for x in (basis[k], vector))
         lean = xp.where(places < k, overlaps.conj(), 0) @ unskew
         column = unskew @ shares - (places == k) * (lean @ shares)
-        vector -= column @ basis
+        return vector - column @ basis, column, with_row(unskew, k, (places == k) - lean)
+
+    def in_turn(k: Array, basis: Array, vector: Array, unskew: Array) -> State:
+        """A processor gains more from skipping the empty rows than it loses by many steps."""
+
+        def step(j: Array, state: State) -> State:
+            share = xp.vdot(basis[j], state[0])
+            return state[0] - share * basis[j], state[1].at[j].set(share)
+
+        return *fori_loop(0, k + 1, step, (vector, xp.zeros(size + 1, b.dtype))), unskew
+
+    def extend(state: State) -> State:
+        """Add a vector to the basis. The rotations keep the projection of A triangular."""
+        k, _, basis, rotations, triangle, unskew = state
+        project = in_turn if b.device.capabilities.host_memory else at_once
+        vector, column, unskew = project(k, basis, A(M(basis[k])), unskew)
         length, upper, lower = _norm(vector), rotations[k], places == k + 1
         radius = xp.hypot(abs(corner := upper @ column), length)
         cosine, sine = _ratio(corner, radius), xp.where(radius == 0, 1, length / radius)
@@ -103,7 +115,7 @@ def gmres(
             basis.at[k + 1].set(_ratio(vector, length)),
             with_row(rotations, k + 1, cosine * lower - sine * upper),
             with_row(triangle, k, column),
-            with_row(unskew, k, (places == k) - lean),
+            unskew,
         )
 
     def cycle(state: State) -> State:
