@@ -68,11 +68,13 @@ def test_rates(numpy_only, up, down):
         same("upfirdn", sample(9), sample(12), up, down, mode=extension, cval=2)
 
 
-@pytest.mark.parametrize("up, down", [(40, 37), (1, 12), (5, 300), (1, 10**10)])
+@pytest.mark.parametrize("up, down", [(40, 37), (7, 5), (1, 12), (5, 300), (1, 10**10)])
 def test_rates_whose_streams_are_stored(up, down):
-    h, x = sample(90, "f8"), sample((2, 700), "f8")
-    expected = scipy.signal.upfirdn(h, x, up, min(down, 1000))
-    np.testing.assert_allclose(af.jit(lambda x: signal.upfirdn(h, x, up, down))(x), expected)
+    h, x = sample(90, "f8"), sample((2, 10_000), "f8")
+    expected = scipy.signal.upfirdn(h, x, up, min(down, 20_000))
+    np.testing.assert_allclose(
+        af.jit(lambda x: signal.upfirdn(h, x, up, down))(x), expected, 0, 1e-9
+    )
 
 
 def test_decimate(numpy_only):

@@ -108,6 +108,7 @@ class Profile:
         statements = list(walk(routine.body))
         self.loops = [x for x in statements if isinstance(x, For)]
         self.rows = [loop for loop in self.loops if loop.kind is Kind.ROW]
+        self.is_recurrence = bool(self.loops) and not self.rows
         self.scatters = [x for x in statements if isinstance(x, Scatter)]
         self.length = len(statements)
         self._everything = frozenset(axis.variable for axis in routine.axes)

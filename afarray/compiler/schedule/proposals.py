@@ -105,8 +105,8 @@ def _for_vectors(profile: Profile, target: Target) -> Iterator[Schedule]:
     if profile.loops:  # its points may be slow, so make enough tasks of them
         widest = min(widest, max(power_of_two(profile.points // target.units), _VECTOR_WIDTHS[-1]))
     widths = [widest, *(x for x in reversed(_VECTOR_WIDTHS) if target.lanes < x < widest)]
-    if not profile.rows and any(x.regular and x.site.levels for x in profile.accesses):
-        widths.append(_VECTOR_WIDTHS[0])  # each lane of a recurrence streams through memory
+    if profile.is_recurrence and any(x.regular and x.site.levels for x in profile.accesses):
+        widths.append(_VECTOR_WIDTHS[0])  # each lane streams through memory
     crossings = [x for x in _crossings(profile) if x[0].variable not in profile.bounding]
     itemsize = max((x.itemsize for x in profile.accesses if x.site.levels), default=1)
     for along, across in crossings[: 1 if serial else None]:  # a scatter keeps its order
@@ -148,7 +148,7 @@ def _crossings(profile: Profile) -> Iterator[tuple[Axis, Axis | None]]:
     ]
     axes = list(dict.fromkeys([*last, *profile.axes[-2:], *dense]))
     yield from ((along, None) for along in axes)
-    if profile.loops and not profile.rows:  # a recurrence has its registers full
+    if profile.is_recurrence:  # which has its registers full
         return
     for along, across in itertools.permutations(axes, 2):
         strided = any(abs(x.strides.get(along.variable, 0)) > 1 and x.regular for x in accesses)
@@ -177,7 +177,7 @@ def _staged(profile: Profile, schedule: Schedule, target: Target) -> Iterator[Sc
         return
     if profile.scatters or (target.is_gpu and (profile.in_place or (shares and _scans(profile)))):
         return
-    if profile.in_place and profile.loops and not profile.rows:  # a step may read what one wrote
+    if profile.in_place and profile.is_recurrence:  # a step may read what another wrote
         return
     if target.generic and profile.rows:  # a tile's size would depend on the rows' length
         return
@@ -186,7 +186,8 @@ def _staged(profile: Profile, schedule: Schedule, target: Target) -> Iterator[Sc
     free = target.local_bytes - shares * target.group_size * 24 * min(len(states), 3)
     strided = [x for x in profile.accesses if x.regular and abs(x.strides.get(lane, 0)) > 1]
     found = set()
-    for chunk in _CHUNKS[: 1 if shares or not profile.loops else None if profile.rows else 2]:
+    chunks = _CHUNKS[: 1 if shares or not profile.rows else None]
+    for chunk in _CHUNKS[1:2] if profile.is_recurrence else chunks:
         trial, left, staged = schedule._replace(chunk=chunk), free, dict[Element, bool]()
         for access in strided:
             tile = access.tile(trial)

@@ -17,6 +17,7 @@ from afarray.scipy.signal.arguments import extended, inexact, time_last
 from afarray.scipy.stencils import fold, view
 
 _SHORT = 4  # a stride at which a kernel still reads or writes whole vectors
+_BLOCK = 128  # results of one phase, whose samples stay in a cache
 
 
 @compiled
@@ -33,23 +34,27 @@ def polyphase(
     down, first = kept.step if kept[1:] else 1, kept.start // up
     newest, phases = np.divmod(kept.start % up + down * np.arange(up), up)
     table = extended(h, 0, taps * up - len(h)).reshape(taps, up)[::-1, phases, None]
-    length = down * (rounds + (taps - 1) // down + 1)
+    reach, delays = int(newest[-1]) + 1, (taps - 1) // down
+    blocks = max(rounds // (_BLOCK * (delays + 1)), 1) if min(up, down) > _SHORT else 1
+    rounds = -(-rounds // blocks)
+    length = down * (blocks * rounds + delays + 1)
     rows = x.reshape(-1, x.shape[-1])
-    rows = extended(rows, taps - 1, max(first + length - x.shape[-1], 0), mode, cval)
+    rows = extended(rows, taps - 1, max(first + length - x.shape[-1], 0), mode, cval)[:, first:]
     # Samples that are `down` apart become neighbours, and so do the results that read them.
-    streams = xp.moveaxis(rows[:, first : first + length].reshape(len(rows), -1, down), -1, 0)
-    reach = int(newest[-1]) + 1
-    wrapped = max(reach - 1 + min(taps - down, 0), 0)
-    streams = xp.concatenate([streams[..., :-1], streams[:wrapped, :, 1:]])
+    counts = blocks, reach - 1 + min(taps, down), rounds + delays
+    block, stream, place = xp.indices(counts, "i4" if length < 2**31 else int, sparse=True)
+    streams = apply(indexing.gather, rows.T, (block * rounds + place) * down + stream)
+    streams = xp.moveaxis(streams, -1, 0).reshape(-1, *counts[1:])
     streams = optimization_barrier(streams) if down > _SHORT else streams
 
     def add(total: Array, delay: Any, stream: Any, weights: Array) -> Array:
-        shifted = view(streams, (stream, 0, delay), (reach, len(rows), rounds))
-        return total + weights[:, None] * apply(indexing.gather, shifted, xp.asarray(newest, "i4"))
+        shifted = view(streams, (0, stream, delay), (len(streams), reach, rounds)).swapaxes(0, 1)
+        chosen = apply(indexing.gather, shifted, xp.asarray(newest, "i4"))
+        return total + weights * chosen.swapaxes(0, 1)
 
-    zeros = xp.zeros((up, len(rows), rounds), x.dtype)
+    zeros = xp.zeros((len(streams), up, rounds), x.dtype)
     total = fold(add, zeros, *np.divmod(np.arange(taps), down), table)
-    total = xp.moveaxis(optimization_barrier(total) if up > _SHORT else total, 0, -1)
+    total = optimization_barrier(optimization_barrier(total).mT) if up > _SHORT else total.mT
     return xp.moveaxis(total.reshape(*x.shape[:-1], -1)[..., : len(kept)], -1, axis)
 
 

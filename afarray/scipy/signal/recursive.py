@@ -80,6 +80,8 @@ def _filtering(b: Array, a: Array, shape: Shape, use: Callable[[Filter], Result]
     if length < _LONG or math.prod(rows) >= _ENOUGH_ROWS or delays > _MOST_DELAYS:
         return use(run)
     block = math.isqrt(length) | 1  # odd, so that the blocks fall in different sets of a cache
+    if b.device.capabilities.host_memory:  # where joining a tail on would cost more
+        block = next((n for n in range(block, block // 2, -1) if not length % n), block)
     count, (transition, echoes) = length // block, _over_block(b, a, block)
 
     def chain(first: Array, gained: Array) -> tuple[Array, Array]:
