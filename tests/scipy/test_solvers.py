@@ -97,7 +97,7 @@ def test_mistakes():
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
-def test_one_cycle_of_gmres_is_stable_for_a_matrix_that_is_nearly_singular(numpy_only, dtype):
+def test_one_cycle_of_gmres_is_stable_for_a_matrix_that_is_nearly_singular(backend, dtype):
     left, right = (np.linalg.qr(sample((60, 60), dtype, seed))[0] for seed in (0, 1))
     a = left * np.geomspace(1, 1e10, 60) @ right
     assert gmres(a, a.sum(1), restart=60, maxiter=1, **TIGHT)[1] == 0
