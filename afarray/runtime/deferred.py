@@ -184,11 +184,8 @@ class Backlog:
             behind = [x.depth for x in call.operands if isinstance(x, Result) and x.array is None]
             call.depth = 1 + max(behind, default=0)
 
-    def _retains_too_much(self) -> bool:
-        return is_too_much(self._total, self._largest)
-
     def _enforce_limits(self) -> None:
-        if self._retains_too_much() or len(self._results) > 2 * _MAX_PENDING:
+        if is_too_much(self._total, self._largest) or len(self._results) > 2 * _MAX_PENDING:
             for result in self._waiting():
                 result.drop_ended()
             del self._updates[:-_MAX_PENDING], self._round[:-_MAX_PENDING]

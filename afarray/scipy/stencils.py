@@ -37,11 +37,12 @@ def fold(step: Callable[..., Any], state: Any, *tables: Any) -> Any:
             state = step(state, *rows)
         return state
 
-    passes = len(tables[0]) // _STEPS_PER_PASS if len(tables[0]) > _WRITTEN_OUT else 0
-    ahead = len(tables[0]) - passes * _STEPS_PER_PASS  # which the loop's kernel can begin with
+    if len(tables[0]) <= _WRITTEN_OUT:
+        return run(state, tables)
+    passes, ahead = divmod(len(tables[0]), _STEPS_PER_PASS)  # the loop's kernel begins with those
     state = run(state, [x[:ahead] for x in tables])
     groups = [x[ahead:].reshape(passes, _STEPS_PER_PASS, *x.shape[1:]) for x in tables]
-    return scan(lambda x, group: (run(x, group), None), state, groups)[0] if passes else state
+    return scan(lambda x, group: (run(x, group), None), state, groups)[0]
 
 
 def sliding(combine: Callable[..., Array], x: Array, size: int, axis: int, step: int = 1) -> Array:

@@ -83,9 +83,11 @@ class Access(NamedTuple):
     def is_chunked(self, schedule: Schedule) -> bool:
         levels = self.site.levels
         inner = [level for level in levels if level.variable in self.strides]
-        rows = sum(level.in_row for level in levels)
-        one_loop = bool(inner) and inner == [*levels[:1]] and rows <= 1 - self.writes
-        return one_loop and 0 < schedule.chunk < levels[0].extent
+        if not inner or inner != [levels[0]]:
+            return False
+        rows = sum(level.in_row for level in levels)  # of which a recurrence has none
+        suits = rows == 0 or (rows == 1 and not self.writes)
+        return suits and 0 < schedule.chunk < levels[0].extent
 
 
 def _is_linear(element: Element) -> bool:
@@ -117,10 +119,11 @@ class Profile:
         self._extents |= {x.variable: x.extent for x in self.axes}
         self._blocks, self._is_gpu = target.block_functions, target.is_gpu
         self._homes: dict[Symbol, tuple[Level, ...]] = {}
-        self.chains = Counter[Symbol]()  # the work that each value waits for, in a row
+        self._chains = Counter[Symbol]()  # the work that each value waits for, in a row
         self._carried: set[Symbol] = set()
         self._visit(routine.body, (), regular=True)
         self.carried = len(self._carried)  # values of one point that outlive a loop or a call
+        self.longest_chain = max(self._chains.values(), default=0)
         # The variables that some loop's length differs with, and which so cannot be a vector's.
         self.bounding = self.variables([loop.stop for loop in self.loops])
         read = {x.buffer for x in self.accesses if not x.writes}
@@ -169,8 +172,8 @@ class Profile:
                 self._carried.add(symbol)
         if isinstance(statement, Let):
             self._depends[statement.name] = site.variables
-            before = max(map(self.chains.__getitem__, statement.value.uses), default=0)
-            self.chains[statement.name] = (before + own_work(statement)) * bool(site.levels)
+            before = max(map(self._chains.__getitem__, statement.value.uses), default=0)
+            self._chains[statement.name] = (before + own_work(statement)) * bool(site.levels)
             if not self._everything.isdisjoint(site.variables):
                 self._homes[statement.name] = site.levels
             if isinstance(statement.value, Apply) and statement.value.op in self._blocks:

@@ -300,7 +300,7 @@ class _Vectors(_Timing):
                 vectors = self._vectors(width, width) * bool(levels) * self._height
                 stall = max(_SERIAL_STEP - 1 - vectors, 1)  # few accumulators wait for themselves
                 if levels and not levels[-1].in_row:
-                    stall += _CHAIN * max(self.profile.chains.values(), default=0)
+                    stall += _CHAIN * self.profile.longest_chain
                 total += runs * (stall if schedule.overlaps else _VECTOR_LOOP + vectors * _SPILL)
             elif levels and schedule.row_lanes > 1:
                 total += -(-runs // schedule.row_lanes) * _VECTOR_LOOP

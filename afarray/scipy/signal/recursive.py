@@ -63,11 +63,10 @@ def _over_block(b: Array, a: Array, length: int) -> tuple[Array, Array]:
 def _finite(b: Array, x: Array, state: Array) -> tuple[Array, Array]:
     """With no feedback, the state is the tail of a convolution."""
     length, delays, state = x.shape[-1], state.shape[-1], state[..., 0, :]
-    y, tail = (
-        polyphase(b[0], x, 0, up=1, kept=kept, axis=-1, mode="constant")
-        for kept in (range(length), range(length, length + delays))
-    )
-    final = tail + extended(state[..., length:], 0, min(length, delays))
+    convolve = functools.partial(polyphase, b[0], up=1, axis=-1, mode="constant")
+    y, last = convolve(x, 0, kept=range(length)), min(length, delays)
+    tail = convolve(x[..., length - last :], 0, kept=range(last, last + delays))
+    final = tail + extended(state[..., length:], 0, last)
     return y.at[..., :delays].add(state[..., :length]), final[..., None, :]
 
 
