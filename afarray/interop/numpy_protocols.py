@@ -15,9 +15,10 @@ import numpy as np
 
 import afarray.numpy as xp
 from afarray.core.array import Array
-from afarray.core.dtypes import PYTHON_DTYPES, PYTHON_TYPES
+from afarray.core.dtypes import PYTHON_DTYPES, PYTHON_TYPES, DType
 from afarray.core.errors import TracerError
 from afarray.core.trace import check_alive, is_traced
+from afarray.core.types import Shape
 from afarray.runtime.operands import NotNumeric
 
 _NAMESPACES = {"numpy": xp, "numpy.linalg": xp.linalg, "numpy.fft": xp.fft}
@@ -214,9 +215,14 @@ def store(result: Any, out: Array | None, mask: Any, casting: Any) -> Any:
     """Honour `out=` and `where=`. Assigning to an Array needs `item_assignment`."""
     if out is None:
         return result if mask is True else xp.where(mask, result, xp.zeros((), result.dtype))
-    if not np.can_cast(result.dtype, out.dtype, casting):
-        raise TypeError(f"cannot cast {result.dtype} to out's {out.dtype} with rule {casting!r}")
-    if result.shape != out.shape != np.broadcast_shapes(result.shape, out.shape):
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {result.shape}")
+    check_output(result, out.shape, out.dtype, casting)
     out[...] = result if mask is True else xp.where(mask, result.astype(out.dtype), out)
     return out
+
+
+def check_output(result: Array, shape: Shape, dtype: DType, casting: Any) -> None:
+    """Refuse a result that a ufunc would not put in an `out` of this shape and dtype."""
+    if not np.can_cast(result.dtype, dtype, casting):
+        raise TypeError(f"cannot cast {result.dtype} to out's {dtype} with rule {casting!r}")
+    if result.shape != shape != np.broadcast_shapes(result.shape, shape):
+        raise ValueError(f"out has shape {shape}, but the result has shape {result.shape}")

@@ -95,7 +95,9 @@ def _run(
 ) -> Any:
     traced = tracing.trace is not None and any(is_traced(x._cell.array) for x in arrays)
     is_large = routine.size(args, kwargs, arrays) >= cells.SMALL
-    if routine.on_device and (traced or _suits_device(found, arrays, is_large)):
+    # Not a callback, nor an array that is more than its values.
+    is_plain = len(found) == len(arrays) or all(map(_is_plain, found))
+    if routine.on_device and (traced or (is_plain and suits_device(arrays, is_large))):
         try:
             result = routine.on_device(*args, **kwargs)
         except REFUSALS as error:
@@ -113,9 +115,12 @@ def _run(
     return _on_host(routine.on_host, args, kwargs, found)
 
 
-def _suits_device(found: list[Any], arrays: list[View], is_large: bool) -> bool:
-    if any(type(x) is not np.ndarray and not isinstance(x, View) for x in found):
-        return False  # a callback, or an array that is more than its values
+def _is_plain(x: Any) -> bool:
+    return type(x) is np.ndarray or isinstance(x, View)
+
+
+def suits_device(arrays: Sequence[View], is_large: bool) -> bool:
+    """Count a use of these arrays, and tell whether the device should get it."""
     if is_large:
         if False in [x._cell.keeps_large_use(x._view.shape) for x in arrays if x._view.ndim]:
             return False

@@ -17,6 +17,7 @@ from afarray.dispatch.active import check_owner, thread
 from afarray.mutable import selections
 from afarray.mutable.calls import SCALARS, Routine, call, present, quick, substitute, writable
 from afarray.mutable.cells import lock
+from afarray.mutable.shortcuts import at_once
 from afarray.mutable.views import NumpyArray, View, ndarray, scalar
 from afarray.numpy.indexing.writing import write
 from afarray.runtime.operands import as_operand
@@ -87,6 +88,17 @@ def _set(x: View, index: Any, values: Any) -> None:
             fill(x._derive(part), values)
 
 
+def fill(x: ndarray, values: Any) -> None:
+    """Do `x[...] = values`."""
+    given = values
+    if type(values) in SCALARS:
+        given = _converted(values, x._view.dtype)[()]
+    elif isinstance(values, View) and values.dtype.kind == "c" != x.dtype.kind:
+        given = None  # NumPy warns
+    if type(x) is not ndarray or at_once(None, (given,), x) is None:
+        _fill(x, values)
+
+
 def _by_mask_alone(x: View, index: Any) -> tuple[View, Any]:
     """Spell `x[i, mask]` as `x[i][mask]`, which can wait as a selection."""
     *places, mask = index if type(index) is tuple and index else (index,)
@@ -144,14 +156,18 @@ def present_index(index: Any) -> Any:
     return substitute(index, known)
 
 
+def _converted(values: Any, dtype: np.dtype[Any]) -> np.ndarray:
+    """Have NumPy convert host data that is assigned, and so raise its errors."""
+    host = np.empty(np.shape(values), dtype)
+    host[...] = values
+    return host
+
+
 def _to_assign(values: Any, dtype: np.dtype[Any]) -> Array:
-    """Return what is assigned as an Array. NumPy converts host data, and so raises its errors."""
     arrays: list[Any] = []
     substitute(values, arrays.append)
     if not any(isinstance(x, View) for x in arrays):
-        host = np.empty(np.shape(values), dtype)
-        host[...] = values
-        return as_operand(host)
+        return as_operand(_converted(values, dtype))
     array = values._value() if isinstance(values, View) else xp.asarray(present(values))
     if array.dtype.kind == "c" and dtype.kind not in "bc":
         raise TypeError(f"cannot assign values of {array.dtype} to an array of {dtype}")
@@ -176,4 +192,4 @@ _gather = quick(Routine(operator.getitem, _gather_on_device, indexed_size))
 _scatter = quick(
     Routine(operator.setitem, _scatter_on_device, indexed_size, True, selections.assign)
 )
-fill = quick(Routine(lambda x, values: x.__setitem__(..., values), _fill_on_device, writes=True))
+_fill = quick(Routine(lambda x, values: x.__setitem__(..., values), _fill_on_device, writes=True))

@@ -13,14 +13,8 @@ from afarray.dispatch.active import thread
 from afarray.mutable import cells, selections
 from afarray.mutable.calls import SCALARS, Routine, broadcast_size, largest, quick
 from afarray.mutable.cells import lock
-from afarray.mutable.ufuncs import (
-    call_size,
-    large_at_once,
-    of_one,
-    of_two,
-    on_device,
-    on_selections,
-)
+from afarray.mutable.shortcuts import at_once, of_one, of_two, on_device_or
+from afarray.mutable.ufuncs import call_size, counterpart, on_device, on_selections
 from afarray.mutable.views import View, ndarray, scalar
 
 _UNARY: dict[str, np.ufunc] = {
@@ -56,14 +50,13 @@ _ARITHMETIC: dict[str, np.ufunc] = {
 
 def _any_operands(function: Callable[..., Any], ufunc: np.ufunc) -> Callable[..., Any]:
     size, lazy = call_size(ufunc), on_selections(ufunc, selections.elementwise)
-    return quick(
-        Routine(function, on_device(ufunc), size, False, lazy), grows=size is broadcast_size
-    )
+    routine = Routine(function, on_device(ufunc), size, False, lazy)
+    return on_device_or(counterpart(ufunc), quick(routine, grows=size is broadcast_size))
 
 
 def _binary(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
     function = getattr(operator, f"__{name}__")
-    return of_two(function, large_at_once(ufunc, _any_operands(function, ufunc)))
+    return of_two(function, _any_operands(function, ufunc))
 
 
 def _reflected(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -73,7 +66,7 @@ def _reflected(function: Callable[..., Any]) -> Callable[..., Any]:
 def _in_place(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
     function, compute = getattr(operator, f"__i{name}__"), on_device(ufunc)
     assert compute
-    lazy = on_selections(ufunc, selections.update)
+    ours, lazy = counterpart(ufunc), on_selections(ufunc, selections.update)
     otherwise = quick(Routine(function, lambda x, y: compute(x, y, out=x), largest, True, lazy))
 
     def call(x: ndarray, other: Any) -> Any:
@@ -88,7 +81,7 @@ def _in_place(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
                     if tracing.trace is None:
                         function(x._view, host)
                         return x
-        return otherwise(x, other)
+        return x if ours and at_once(ours, (x, other), x) is x else otherwise(x, other)
 
     return call
 

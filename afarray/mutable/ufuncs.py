@@ -1,33 +1,29 @@
-"""NumPy's ufuncs for writable arrays, with short ways to NumPy for small ones."""
+"""NumPy's ufuncs for writable arrays."""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 import afarray.numpy as xp
-from afarray.dispatch.active import thread
 from afarray.interop.numpy_protocols import ufunc_on_device
-from afarray.mutable import cells, selections
+from afarray.mutable import selections
 from afarray.mutable.calls import (
-    REFUSALS,
-    SCALARS,
     Routine,
     broadcast_size,
-    is_quiet,
     largest,
     present,
     quick,
     writable,
 )
 from afarray.mutable.indexing import indexed_size, present_index
-from afarray.mutable.layouts import is_in_order, laid_out_like
-from afarray.mutable.views import View, from_device, from_numpy, ndarray, scalar
+from afarray.mutable.layouts import laid_out_like
+from afarray.mutable.shortcuts import of_one, of_two, on_device_or
+from afarray.mutable.views import View
 
 _METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
 _ATTRIBUTES = ("identity", "nargs", "nin", "nout", "ntypes", "resolve_dtypes", "signature", "types")
@@ -57,41 +53,14 @@ def on_device(ufunc: np.ufunc, method: str = "__call__") -> Callable[..., Any] |
     return at if method == "at" else run
 
 
-def _elementwise(ufunc: np.ufunc) -> Callable[..., Any] | None:
+def counterpart(ufunc: np.ufunc) -> Callable[..., Any] | None:
+    """Return our function for a ufunc that is elementwise and has one result."""
     is_plain = ufunc.nout == 1 and not ufunc.signature and getattr(np, ufunc.__name__, 0) is ufunc
     return getattr(xp, ufunc.__name__, None) if is_plain else None
 
 
 def on_selections(ufunc: np.ufunc, apply: Callable[..., Any]) -> Callable[..., Any] | None:
-    return functools.partial(apply, ours) if (ours := _elementwise(ufunc)) else None
-
-
-def large_at_once(ufunc: np.ufunc, otherwise: Callable[..., Any]) -> Callable[..., Any]:
-    """Return `otherwise`, with a short way for the usual large call: of arrays in C order."""
-    if not (ours := _elementwise(ufunc)):
-        return otherwise
-
-    def call(*operands: Any) -> Any:
-        if _are_usual(operands) and is_quiet():
-            with suppress(*REFUSALS):
-                values = [x if type(x) in SCALARS else x._value() for x in operands]
-                result = from_device(ours(*values))
-                cells.events.debug(cells.DEVICE_CALL)
-                return result
-        return otherwise(*operands)
-
-    return call
-
-
-def _are_usual(operands: Sequence[Any]) -> bool:
-    arrays, is_large = [], False
-    for x in operands:
-        if type(x) is ndarray and is_in_order(x._view):
-            arrays.append(x)
-            is_large |= x._view.size >= cells.SMALL
-        elif type(x) not in SCALARS and type(x) is not scalar:
-            return False
-    return is_large and all(x._cell.keeps_large_use(x._view.shape) for x in arrays)
+    return functools.partial(apply, ours) if (ours := counterpart(ufunc)) else None
 
 
 def call_size(ufunc: np.ufunc) -> Callable[..., int]:
@@ -110,7 +79,7 @@ def method_of(ufunc: np.ufunc, method: str) -> Callable[..., Any]:
         return run
     count = ufunc.nin
     short = {1: of_one, 2: of_two}.get(count) if ufunc.nout == 1 else None
-    plain = short(ufunc, large_at_once(ufunc, run)) if short else run
+    plain = short(ufunc, on_device_or(counterpart(ufunc), run)) if short else run
 
     def call(*args: Any, **kwargs: Any) -> Any:
         if len(args) > count:
@@ -126,42 +95,3 @@ def for_writable(ufunc: np.ufunc) -> Callable[..., Any]:
     vars(function).update({name: getattr(ufunc, name) for name in _ATTRIBUTES})
     vars(function).update({name: method_of(ufunc, name) for name in _METHODS})
     return function
-
-
-def of_one(function: Callable[[Any], Any], otherwise: Callable[..., Any]) -> Callable[..., Any]:
-    """Return `function`, which makes a new array, where its operand is small and on the host."""
-
-    def call(x: Any) -> Any:
-        if type(x) is ndarray:
-            cell = x._cell
-            if cell.device is thread.selection().device and x._root is cell.host:
-                if x._view.size < cells.SMALL:
-                    return from_numpy(function(x._view), cell.device)
-        elif type(x) in SCALARS:
-            return function(x)
-        return otherwise(x)
-
-    return call
-
-
-def of_two(function: Callable[..., Any], otherwise: Callable[..., Any]) -> Callable[..., Any]:
-    """As `of_one`, for two operands."""
-
-    def call(x1: Any, x2: Any) -> Any:
-        device, a, b, size = thread.selection().device, x1, x2, 1
-        if type(a) is ndarray and a._root is a._cell.host and a._cell.device is device:
-            a = a._view
-            size = a.size
-        elif type(a) not in SCALARS:
-            return otherwise(x1, x2)
-        if type(b) is ndarray and b._root is b._cell.host and b._cell.device is device:
-            b = b._view
-            if size * b.size >= cells.SMALL and (size == 1 or a.shape != b.shape):
-                return otherwise(x1, x2)
-        elif type(b) not in SCALARS:
-            return otherwise(x1, x2)
-        if size >= cells.SMALL or device is None:
-            return otherwise(x1, x2)
-        return from_numpy(function(a, b), device)
-
-    return call

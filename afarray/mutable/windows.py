@@ -6,7 +6,8 @@ import copy
 import functools
 import itertools
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ import afarray.numpy as xp
 from afarray.core.array import Array
 from afarray.core.dtypes import INT64, real_dtype
 from afarray.core.types import Shape
+from afarray.interop.numpy_protocols import check_output
 from afarray.mutable import cells
 from afarray.ops import elementwise, indexing
 from afarray.runtime.bind import apply, broadcast, convert, reshape, scalar, transpose
@@ -34,6 +36,10 @@ class Window(NamedTuple):
     lengths: Shape = ()
     steps: Shape = ()
     order: Shape = ()  # the frame's axes, as the view has them
+
+
+# A value, its window unless all of it is meant, and the window's operands.
+Source = tuple[Any, Window | None, Shape]
 
 
 def locate(
@@ -123,6 +129,39 @@ def read(array: Array, window: Window, starts: Shape) -> Array:
 def write(array: Array, window: Window, starts: Shape, values: Array) -> Array:
     """Return `array` with `values`, which broadcast to the view's shape, in the window."""
     return run_staged((_write, window), (array, values, *starts))
+
+
+def compute(
+    function: Callable[..., Array] | None, sources: Sequence[Source], target: Source | None = None
+) -> Array:
+    """Read, apply and write in one call. With no function, the one source is what is written."""
+    windows, operands = [], list[Any]()
+    for value, window, starts in sources:
+        windows.append(window)
+        operands += (value, *starts)
+    if target is None:
+        return run_staged((_apply, function, tuple(windows)), operands)
+    array, window, starts = target
+    return run_staged((_store, function, tuple(windows), window), [*operands, *starts, array])
+
+
+def _apply(function: Any, windows: Sequence[Window | None], *operands: Array) -> Array:
+    rest = iter(operands)
+    parts = [
+        _read(x, *itertools.islice(rest, 1 + x.starts.count(None))) if x else next(rest)
+        for x in windows
+    ]
+    return function(*parts) if function else parts[0]
+
+
+def _store(
+    function: Any, windows: Sequence[Window | None], into: Window, *operands: Array
+) -> Array:
+    *starts, x = operands[-1 - into.starts.count(None) :]
+    values = _apply(function, windows, *operands)
+    if function:
+        check_output(values, into.shape, real_dtype(x.dtype) if into.part else x.dtype, "same_kind")
+    return _write(into, x, values, *starts)
 
 
 def _read(window: Window, x: Array, *starts: Array) -> Array:

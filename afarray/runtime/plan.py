@@ -75,7 +75,7 @@ class Plan:
         is_loop = self.traffic and all(map(_is_loop, graph.nodes))
         self.work = max(math.prod(x) + _ROW * math.prod(x[:-1]) for x in shapes) if is_loop else 0
         self.work *= _TRANSFORM_PASSES if primitives & _TRANSFORMS else 1
-        self.makes_large = self.largest_made >= 4 * large and not self.largest_updated
+        self.makes_large = self.largest_made >= 4 * large
 
         self.execute: Executable = self._prepare_and_execute
         if not self.large:  # which may never run by itself
