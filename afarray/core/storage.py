@@ -13,6 +13,7 @@ from afarray.core.contract import Buffer
 from afarray.core.device import Device
 from afarray.core.process import new_lock
 from afarray.core.state import READY, State
+from afarray.core.types import ArrayType
 
 lock = new_lock()  # held while holders are listed or dropped, and while an Array changes state
 
@@ -62,11 +63,13 @@ class Storage(Held):
     Recorded calls and plans hold it through copies of their own.
     """
 
-    __slots__ = ("pinned", "ready_on")
+    __slots__ = ("extremes", "pinned", "ready_on")
 
     def __init__(self, device: Device) -> None:
         self.status, self.device, self.ready_on, self.holders = READY, device, device, []
         self.pinned = False  # whether it has a holder whose end cannot be seen
+        # The lowest and highest element of the buffer that was last an index, read as this type.
+        self.extremes: tuple[Buffer, ArrayType, tuple[int, int]] | None = None
 
     def can_overwrite(self, buffer: Buffer, users: Container[int]) -> bool:
         """Tell whether nothing would see a write to a buffer but the holders with these ids."""

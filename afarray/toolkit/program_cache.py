@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import copyreg
+import functools
+import hashlib
 import io
+import itertools
 import pickle
 from collections.abc import Callable
 from pathlib import Path
@@ -23,11 +26,18 @@ from afarray.core.types import ArrayType, array_type
 from afarray.ops.elementwise import Elementwise
 from afarray.toolkit.disk_cache import cached_build
 
-_FEWEST_NODES = 16  # fewer are compiled about as soon as an entry is written
+# An entry takes as long to write as a small graph to compile, so a process keeps only its first.
+_SMALL_NODES, _MOST_SMALL = 16, 2048
+_small_graphs = itertools.count()
 # An entry is valid only for the code that made it, which also changes between versions.
 _FOLDERS = [Path(__file__).parents[1] / name for name in ("compiler", "core", "ops", "toolkit")]
 _FILES = [file.stat() for folder in _FOLDERS for file in sorted(folder.rglob("*.py"))]
-_COMPILER = repr((__version__, np.__version__, [(x.st_size, x.st_mtime_ns) for x in _FILES]))
+
+
+@functools.cache
+def _compiler(dialect: Dialect) -> str:
+    facts = __version__, np.__version__, [(x.st_size, x.st_mtime_ns) for x in _FILES], dialect
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
 class _Printed(Kernel):
@@ -74,11 +84,11 @@ def cached_program(
     dialect: Dialect,
 ) -> tuple[Program, Rendered]:
     """Return what `render` does, with no more in it than linking needs."""
-    if sum(1 for _ in walk(graph.nodes)) < _FEWEST_NODES:
+    if sum(1 for _ in walk(graph.nodes)) < _SMALL_NODES and next(_small_graphs) >= _MOST_SMALL:
         return render(graph, target, dialect)
     return cached_build(
         _pickled((graph, target)).hex(),
-        _COMPILER + repr(dialect),
+        _compiler(dialect),
         lambda _: _pickled(render(graph, target, dialect)),
         pickle.loads,
         "program",

@@ -3,6 +3,8 @@
 import ctypes
 import importlib.util
 import os
+import threading
+from contextlib import suppress
 
 from afarray.backend_api import Backend, BackendDevice, Unavailable
 
@@ -31,6 +33,8 @@ def devices() -> list[BackendDevice]:
         os.makedirs(cache, exist_ok=True)
     except OSError:  # CuPy does not import unless the folder exists, even if it will not use it
         os.environ.update(CUPY_CACHE_DIR=os.sep, CUPY_CACHE_IN_MEMORY="1")
+    with suppress(RuntimeError):  # threads cannot start once the main one has ended
+        threading.Thread(target=driver.cuInit, args=(0,)).start()  # as slow as the import
     try:
         from .discovery import find_devices
 

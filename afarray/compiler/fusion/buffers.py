@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from afarray.compiler import cost as limits
 from afarray.compiler.cost import CostModel
 from afarray.compiler.stages.expressions import REDUCTION_OPS, Expr, Op, iterations
+from afarray.compiler.stages.indices import can_meet
 from afarray.compiler.stages.program import (
     Buffer,
     Copy,
@@ -158,7 +159,7 @@ def _can_overwrite(kernel: Kernel, copy: Copy) -> bool:
     loads = [x.args[0] for x in expressions if x.op is Op.LOAD and x.detail is copy.source]
     for store in kernel.stores:
         written = store.address
-        near = [read for read in loads if read.high >= written.low and read.low <= written.high]
+        near = [read for read in loads if can_meet(read, written)]
         if store.buffer is not copy.destination or not near or not kernel.loops:
             continue
         if kernel.split < len(kernel.loops) or any(x.op in REDUCTION_OPS for x in expressions):

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from afarray.compiler.fusion.lower import Lowering
 from afarray.compiler.primitives import is_fusable, is_movement
+from afarray.compiler.stages.expressions import Expr
+from afarray.compiler.stages.indices import can_meet
 from afarray.core.graph import Atom, Graph, Literal, Node
 from afarray.ops import control, indexing
 
@@ -50,6 +53,23 @@ def early_reads(graph: Graph, donated: Sequence[bool]) -> dict[Node, list[Node]]
             elif is_movement(node):  # a view: its own readers are the ones that matter
                 writers.setdefault(node.output, []).append((writer, size))
     return found
+
+
+def reads_elsewhere(reader: Node, writer: Node) -> bool:
+    """Tell a slice that shares no element with the window that an update replaces."""
+    if (reader.primitive, writer.primitive) != (indexing.slice_, indexing.update):
+        return False
+    lowering, whole = Lowering(), writer.inputs[0].type.shape
+
+    def address(node: Node, window: Atom, starts: tuple[Atom, ...]) -> Expr:
+        shape, steps = window.type.shape, node.params["steps"]
+        place = lowering.window_index(whole, starts, shape, steps, lowering.nest(shape)[1])
+        return lowering.address(place, whole)
+
+    return reader.inputs[0] is writer.inputs[0] and not can_meet(
+        address(reader, reader.output, reader.inputs[1:]),
+        address(writer, writer.inputs[1], writer.inputs[2:]),
+    )
 
 
 def _overwritten(node: Node) -> tuple[Atom, ...]:

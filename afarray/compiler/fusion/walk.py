@@ -11,7 +11,7 @@ from afarray.compiler.cost import CostModel
 from afarray.compiler.fusion import calls, writes
 from afarray.compiler.fusion.draft import Draft
 from afarray.compiler.fusion.drafts import Drafts
-from afarray.compiler.fusion.hazards import early_reads, slices_first
+from afarray.compiler.fusion.hazards import early_reads, reads_elsewhere, slices_first
 from afarray.compiler.fusion.turns import turn_stacks
 from afarray.compiler.primitives import (
     is_fusable,
@@ -73,7 +73,9 @@ class _Walk:
     def _order_before(self, reader: Node, writer: Node) -> None:
         """Have a result stored before `writer` overwrites its operand, unless it is read sooner."""
         drafts, (level, kernel) = self._drafts, self._placed[writer]
-        harmless = kernel and (not kernel.loops or reads_own_window(reader, writer))
+        harmless = kernel and (
+            not kernel.loops or reads_own_window(reader, writer) or reads_elsewhere(reader, writer)
+        )
         for variable in reader.outputs:
             late = [draft for draft in drafts.demands[variable] if draft.level <= level]
             if (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 
 from afarray.compiler.stages.expressions import Expr, Expressions, Loop, Op
@@ -20,6 +21,24 @@ def coefficients(index: Expr) -> dict[Expr, int]:
 
 def offset(index: Expr) -> int:
     return index.detail[1]
+
+
+def can_meet(first: Expr, second: Expr) -> bool:
+    """Tell whether two indices may be equal, each in any iteration.
+
+    The terms with the largest factors add up to a multiple of those factors' divisor, which the
+    other terms have to make up for.
+    """
+    terms = [*coefficients(first).items(), *((x, -f) for x, f in coefficients(second).items())]
+    low, high, divisor = first.low - second.high, first.high - second.low, 0
+    if not low <= 0 <= high:
+        return False
+    for atom, factor in sorted(terms, key=lambda term: -abs(term[1])):
+        ends, divisor = (atom.low * factor, atom.high * factor), math.gcd(divisor, factor)
+        low, high = low - min(ends), high - max(ends)
+        if high // divisor * divisor < low:
+            return False
+    return True
 
 
 def dense_strides(shape: Shape) -> list[int]:

@@ -30,13 +30,22 @@ def out_of_bounds(position: int, axis: int, extent: int) -> IndexError:
 
 
 def known_extremes(positions: Array) -> tuple[int, int] | None:
-    """Wait for the lowest and highest position. Traced or empty positions give None."""
+    """Wait for the lowest and highest position. Traced or empty positions give None.
+
+    The storage remembers them, since a loop often has the same positions at each step.
+    """
     if is_traced(positions) or not positions.size:
         return None
     if is_constant(positions):
         return int(np.min(host_value(positions))), int(np.max(host_value(positions)))
+    if known := getattr(positions._state, "extremes", None):
+        if known[0] is positions._buffer and known[1] is positions._type:
+            return known[2]
     with using_trace(None):
-        return tuple(_extremes(positions).tolist())
+        extremes = tuple(_extremes(positions).tolist())
+    buffer = positions._computed()
+    positions._own_storage().extremes = buffer, positions._type, extremes
+    return extremes
 
 
 def check_bounds(positions: Array, axis: int, extent: int) -> bool:

@@ -12,10 +12,11 @@ import numpy as np
 from afarray.core.array import Array, ArrayLike
 from afarray.core.dtypes import FLOAT32, INT32, INT64, DType
 from afarray.core.errors import TracerError
-from afarray.core.trace import is_traced, using_trace
+from afarray.core.trace import is_traced
 from afarray.numpy.arguments import chosen_dtype
 from afarray.numpy.creation.basic import arange, asarray
 from afarray.numpy.elementwise.arithmetic import maximum, minimum
+from afarray.numpy.indexing.bounds import known_extremes
 from afarray.numpy.known import known_anywhere
 from afarray.numpy.manipulation.shapes import flip, ndim, stack
 from afarray.numpy.ordering.searching import where
@@ -55,13 +56,13 @@ def bincount(
         raise TypeError(f"bincount needs integers, not {x.dtype}")
     if operator.index(minlength) < 0 or operator.index(length or 0) < 0:
         raise ValueError("minlength and length must not be negative")
-    if known_anywhere(lambda x: x < 0, x):
+    lowest, highest = known_extremes(x) or (0, -1)
+    if lowest < 0:
         raise ValueError("bincount cannot count negative numbers")
     if length is None:
         if is_traced(x):
             raise TracerError("the length of a bincount depends on traced values; pass length=")
-        with using_trace(None):
-            length = int(x.max()) + 1 if x.size else 0
+        length = highest + 1
     return _bincount(x, weights, length=int(max(length, minlength)))
 
 
