@@ -6,7 +6,7 @@ import copy
 import operator
 import os
 import threading
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, cast
@@ -149,9 +149,7 @@ class Backlog:
         if self._updates:  # which have a better place
             return depth >= _MAX_DEPTH
         if depth % (2 * _PIECE) == 0:
-            calls = calls_behind(x for x in operands if type(x) is _Deferred)
-            counts = Counter(x.plan for x in calls if x.depth > _PIECE // 4)
-            self._anchor = min(counts, key=lambda x: (counts[x] == 1, counts[x]))
+            self._anchor = _best_anchor(calls_behind(x for x in operands if type(x) is _Deferred))
         return plan is self._anchor or depth >= _MAX_DEPTH
 
     def _count(self, operands: Sequence[Array | Result]) -> None:
@@ -224,6 +222,23 @@ class Backlog:
                         self.settle([result])
                 self._results = []
             self._recount()
+
+
+def _best_anchor(calls: Sequence[Result]) -> Plan:
+    """Of the rarest repeated calls, find the one before which a cut stores least."""
+    unread: dict[int, int] = {}  # the bytes of what this call and later ones read, by serial
+    crossing, stored = 0, defaultdict[Plan, list[int]](list)
+    for call in reversed(calls):
+        crossing -= unread.pop(call.serial, 0)
+        for x in call.operands:
+            if isinstance(x, Result) and x.array is None and x.serial not in unread:
+                unread[x.serial] = x.plan.largest_result
+                crossing += x.plan.largest_result
+        if call.depth > _PIECE // 4:
+            stored[call.plan].append(crossing)
+    repeated = [x for x in stored if len(stored[x]) > 1] or list(stored)
+    most = 1 + min(len(stored[x]) for x in repeated)  # a loop's last pass is unfinished
+    return min((x for x in repeated if len(stored[x]) <= most), key=lambda x: max(stored[x]))
 
 
 def _culprit(results: Sequence[Result]) -> str:

@@ -69,7 +69,7 @@ class QueueDevice(KernelDevice):
     """
 
     driver_errors: tuple[type[Exception], ...] = ()
-    staged_from: float = PIECE  # bytes, from which a copy goes through pinned memory
+    staged_from: float = 4 * PIECE  # bytes, from which threads and pinned memory pay for a copy
     forked: bool
 
     def __init__(self, name: str, target: Target, dialect: Dialect, memory_size: int) -> None:
