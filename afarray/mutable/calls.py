@@ -174,7 +174,7 @@ def wrap(result: Any, given: Sequence[tuple[Any, Any]], device: Device) -> Any:
         if isinstance(x, View):
             if result is host:
                 return x
-            if base is not None and np.may_share_memory(result, host):
+            if base is not None and (base is host or np.may_share_memory(result, host)):
                 return x._derive(result) if result.dtype in HELD else result
         elif type(x) is np.ndarray:
             is_lent |= result is x or (base is not None and np.may_share_memory(result, x))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import functools
 import logging
 import mmap
@@ -23,7 +24,12 @@ _BYTES_PER_USE = 2**16  # and one more for each of these that would have to be d
 _FEW_SHAPES, _MOST_SHAPES = 64, 2**14
 _shape_uses: dict[Shape, int] = {}
 
+# Once glibc has freed a block of this size, it keeps the pages of smaller ones. NumPy spares
+# itself temporaries that it cannot spare us, and fresh pages for each take ten times as long.
+np.empty(4 * SMALL, complex)
+
 lock = new_lock()  # held while a cell is written or moved
+other_threads = _thread._count  # with none, a small write skips the lock, and half its time
 events = logging.getLogger("afarray.mutable")
 DEVICE_CALL, NUMPY_CALL, WAIT = "device call", "NumPy call on large arrays", "wait"
 TO_HOST, TO_DEVICE = "%d bytes to the host", "%d bytes to the device"

@@ -43,7 +43,7 @@ def _made_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[Vie
     if type(shape) is int:
         return shape
     extents = shape if type(shape) in (tuple, list) else (shape,)
-    return math.prod([int(n) for n in extents if isinstance(n, int | np.integer)])
+    return math.prod([int(n) for n in extents if isinstance(n, (int, np.integer))])
 
 
 # The functions whose results can be far larger than their arguments.

@@ -16,7 +16,7 @@ from afarray.core.trace import is_traced, tracing
 from afarray.dispatch.active import check_owner, thread
 from afarray.mutable import selections
 from afarray.mutable.calls import SCALARS, Routine, call, present, quick, substitute, writable
-from afarray.mutable.cells import lock
+from afarray.mutable.cells import lock, other_threads
 from afarray.mutable.shortcuts import at_once
 from afarray.mutable.views import NumpyArray, View, ndarray, scalar
 from afarray.numpy.indexing.writing import write
@@ -28,17 +28,20 @@ _new = object.__new__
 
 
 def get_item(x: ndarray, index: Any) -> Any:
-    cell, kind = x._cell, type(index)
     # Written out, since a loop over elements spends most of its time here.
-    if kind is tuple and len(index) == 2:
+    if type(index) is not tuple:
+        is_basic = type(index) in _BASIC
+    elif len(index) == 2:
         is_basic = type(index[0]) in _BASIC and type(index[1]) in _BASIC
     else:
-        is_basic = kind in _BASIC or (kind is tuple and _BASIC.issuperset(map(type, index)))
-    root, whole = x._root, x._view
-    if not (is_basic and root is cell.host and cell.device is thread.selection().device):
+        is_basic = _BASIC.issuperset(map(type, index))
+    if not is_basic:
+        return _gather(x, index) if type(index) is ndarray else _get(x, index)
+    cell, root, whole = x._cell, x._root, x._view
+    if cell.device is not thread.selection().device:
         return _get(x, index)
     if type(part := whole[index]) is not NumpyArray:
-        return part
+        return part if root is cell.host else _get(x, index)
     view = _new(ndarray)
     view._cell, view._root, view._view = cell, root, part
     view._base = x if x._base is None else x._base
@@ -46,22 +49,26 @@ def get_item(x: ndarray, index: Any) -> Any:
 
 
 def set_item(x: ndarray, index: Any, values: Any) -> None:
-    cell, kind, host = x._cell, type(index), values
-    if kind is tuple and len(index) == 2:
+    cell, host = x._cell, values
+    if type(index) is not tuple:
+        is_basic = type(index) in _BASIC
+    elif len(index) == 2:
         is_basic = type(index[0]) in _BASIC and type(index[1]) in _BASIC
     else:
-        is_basic = kind in _BASIC or (kind is tuple and _BASIC.issuperset(map(type, index)))
-    if type(values) is ndarray:
-        is_basic &= values._root is values._cell.host and values._cell.device is cell.device
-        host = values._view
-    elif type(values) not in SCALARS:
-        is_basic = False
+        is_basic = _BASIC.issuperset(map(type, index))
+    if type(values) not in SCALARS:
+        if type(values) is not ndarray or values._root is not values._cell.host:
+            return _set(x, index, values)
+        host, is_basic = values._view, is_basic and values._cell.device is cell.device
     if is_basic and cell.device is thread.selection().device and tracing.trace is None:
+        if not other_threads() and x._root is cell.host:
+            x._view[index] = host
+            return None
         with lock:
             if x._root is cell.host:
                 x._view[index] = host
-                return
-    _set(x, index, values)
+                return None
+    return _set(x, index, values)
 
 
 def _get(x: View, index: Any) -> Any:
@@ -93,7 +100,7 @@ def fill(x: ndarray, values: Any) -> None:
     given = values
     if type(values) in SCALARS:
         given = _converted(values, x._view.dtype)[()]
-    elif isinstance(values, View) and values.dtype.kind == "c" != x.dtype.kind:
+    elif isinstance(values, View) and values._view.dtype.kind == "c" != x._view.dtype.kind:
         given = None  # NumPy warns
     if type(x) is not ndarray or at_once(None, (given,), x) is None:
         _fill(x, values)

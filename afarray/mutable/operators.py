@@ -12,7 +12,7 @@ from afarray.core.trace import tracing
 from afarray.dispatch.active import thread
 from afarray.mutable import cells, selections
 from afarray.mutable.calls import SCALARS, Routine, broadcast_size, largest, quick
-from afarray.mutable.cells import lock
+from afarray.mutable.cells import lock, other_threads
 from afarray.mutable.shortcuts import at_once, of_one, of_two, on_device_or
 from afarray.mutable.ufuncs import call_size, counterpart, on_device, on_selections
 from afarray.mutable.views import View, ndarray, scalar
@@ -59,8 +59,8 @@ def _binary(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
     return of_two(function, _any_operands(function, ufunc))
 
 
-def _reflected(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda x, other: function(other, x)
+def _reflected(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    return of_two(getattr(np.ndarray, f"__r{name}__"), lambda x, other: function(other, x))
 
 
 def _in_place(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
@@ -76,9 +76,12 @@ def _in_place(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
         if type(other) is ndarray and other._root is other._cell.host:
             host = other._view if other._cell.device is cell.device else other
         if (host is not other or type(host) in SCALARS) and x._view.size < cells.SMALL:
-            with lock:
-                if x._root is cell.host and cell.device is thread.selection().device:
-                    if tracing.trace is None:
+            if cell.device is thread.selection().device and tracing.trace is None:
+                if not other_threads() and x._root is cell.host:
+                    function(x._view, host)
+                    return x
+                with lock:
+                    if x._root is cell.host:
                         function(x._view, host)
                         return x
         return x if ours and at_once(ours, (x, other), x) is x else otherwise(x, other)
@@ -94,7 +97,7 @@ def _repeating(multiply: Callable[..., Any]) -> Callable[..., Any]:
 def _attach() -> None:
     members: dict[str, Any] = {"divmod": _any_operands(divmod, np.divmod)}
     members |= {name: _binary(name, ufunc) for name, ufunc in _ARITHMETIC.items()}
-    members |= {f"r{name}": _reflected(function) for name, function in members.items()}
+    members |= {f"r{name}": _reflected(name, function) for name, function in members.items()}
     members |= {name: _binary(name, ufunc) for name, ufunc in _COMPARISONS.items()}
     for name, ufunc in _UNARY.items():
         members[name] = of_one(ufunc, _any_operands(getattr(operator, name), ufunc))

@@ -25,6 +25,7 @@ from afarray.core.process import uninterrupted
 _DIGEST_SIZE = hashlib.sha256().digest_size
 _LIMIT = 2**29
 _FOLDERS = 32  # each has its share of the limit, so that a write need not list the whole cache
+_FILES = 512  # at most in a folder, for the same reason
 
 
 def cache_directory() -> Path:
@@ -112,9 +113,9 @@ def _shrink(folder: Path, budget: int) -> None:
     for file in list(os.scandir(folder)):
         with contextlib.suppress(FileNotFoundError):  # another process is doing the same
             files.append((file.stat().st_mtime_ns, file.stat().st_size, file.path))
-    for _, size, path in sorted(files, reverse=True):
+    for count, (_, size, path) in enumerate(sorted(files, reverse=True), 1):
         budget -= size
-        if budget < 0:
+        if budget < 0 or count >= _FILES:
             Path(path).unlink(missing_ok=True)
 
 

@@ -26,8 +26,8 @@ from afarray.core.types import ArrayType, array_type
 from afarray.ops.elementwise import Elementwise
 from afarray.toolkit.disk_cache import cached_build
 
-# An entry takes as long to write as a small graph to compile, so a process keeps only its first.
-_SMALL_NODES, _MOST_SMALL = 16, 2048
+# Writing an entry takes as long as compiling a small graph, so only a process's first are kept.
+_SMALL_NODES, _MOST_SMALL = 16, 256
 _small_graphs = itertools.count()
 # An entry is valid only for the code that made it, which also changes between versions.
 _FOLDERS = [Path(__file__).parents[1] / name for name in ("compiler", "core", "ops", "toolkit")]

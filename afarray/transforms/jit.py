@@ -124,7 +124,7 @@ class Jitted(Wrapper):
     def lower(self, *args: Any, **kwargs: Any) -> Lowering:
         """Prepare for a call like this one, in which a ShapeDtypeStruct may stand for an array."""
         split = self._split(args, kwargs)
-        device, keys = _keys(split.leaves)
+        device, keys = _keys(split.leaves, self._given(args, kwargs))
         return Lowering(
             self,
             split.static,
@@ -135,12 +135,15 @@ class Jitted(Wrapper):
     def _callee(self, split: _Call) -> Callee:
         return Callee(split.key, split.function, self._label, True, self._plans)
 
+    def _given(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        """List the leaves of the donated arguments."""
+        return flatten([_argument(place, args, kwargs) for place in self._donated])[0]
+
     def _call_donating(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         split = self._split(args, kwargs)
         settle(split.leaves)
-        given = flatten([_argument(place, args, kwargs) for place in self._donated])[0]
         device, keys, operands = inspect_operands(split.leaves)
-        donors = {id(x): x for x in given if type(x) is Array and x._is_placed}
+        donors = {id(x): x for x in self._given(args, kwargs) if type(x) is Array and x._is_placed}
         last = {id(x): position for position, x in enumerate(operands)}
         # The plan reads stand-ins, so that the donors can be gone before their buffers change. A
         # buffer that anything else holds, such as a second stand-in, is copied as usual.
@@ -222,10 +225,14 @@ def forget_traces() -> None:
             cache.clear()
 
 
-def _keys(leaves: list[Any]) -> tuple[Device, list[Hashable]]:
+def _keys(leaves: list[Any], given: list[Any]) -> tuple[Device, list[Hashable]]:
     device, keys, _ = inspect_operands([0 if type(x) is ShapeDtypeStruct else x for x in leaves])
-    pairs = zip(leaves, keys, strict=True)
-    return device, [type_of(x) if type(x) is ShapeDtypeStruct else key for x, key in pairs]
+    donors = set(map(id, given))
+    for position, x in enumerate(leaves):
+        if type(x) is ShapeDtypeStruct or (type(x) is Array and x._is_placed):
+            type_ = x._type if type(x) is Array else type_of(x)
+            keys[position] = Donation(type_) if id(x) in donors else type_
+    return device, keys
 
 
 def _argument(place: int | str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -315,10 +322,10 @@ def _without_writes(split: _Call) -> _Call:
 def explain(fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     """Report what `jit` makes of `fun` for these arguments, without running it.
 
-    Pass a jitted function to give it static arguments.
+    Pass a jitted function to give it static or donated arguments.
     """
     jitted = fun if isinstance(fun, Jitted) else Jitted(fun, None, None, None, None)
     split = _without_writes(jitted._split(args, kwargs))
-    device, keys = _keys(split.leaves)
+    device, keys = _keys(split.leaves, jitted._given(args, kwargs))
     lowered = lower(split.function, keys, device, jitted._label)
     return explanation(lowered.graph, lowered.device)

@@ -18,6 +18,7 @@ import afarray.numpy as xp
 from afarray.backend_api import cached_build
 from afarray.backends.cpu import toolchain
 from afarray.backends.cpu.batches import batches
+from afarray.toolkit import disk_cache
 
 SUM = "assert float(af.jit(lambda x: xp.sum(x * 3))(np.ones(100))) == 300"
 
@@ -70,6 +71,18 @@ def test_a_second_process_skips_the_passes_of_the_same_program_only(real_backend
         return "compiled program" in run_script(script, **options).stderr
 
     assert [run(0.5), run(0.5), run(0.25)] == [True, False, True]
+
+
+def test_a_second_process_skips_the_passes_of_its_first_small_programs(real_backend, tmp_path):
+    script = """
+        from afarray.toolkit import program_cache
+        program_cache._MOST_SMALL = 2
+        for size in range(2, 6):
+            assert af.jit(lambda x: x + x)(np.ones(size, "f4")).tolist() == [2] * size
+    """
+    options = {"AF_CACHE_DIR": str(tmp_path), "AF_BACKEND": str(real_backend), "AF_TRACE": "1"}
+    logs = [run_script(script, **options).stderr for _ in range(2)]
+    assert [log.count("compiled program") for log in logs] == [2, 0]
 
 
 def test_a_second_process_takes_kernels_from_the_disk(real_backend, tmp_path):
@@ -193,6 +206,13 @@ def test_the_size_is_bounded_and_what_is_used_stays(build, monkeypatch):
         build()
 
 
+def test_small_entries_are_bounded_in_number(build, monkeypatch):
+    monkeypatch.setattr(disk_cache, "_FILES", 3)
+    for number in range(400):
+        build(str(number))
+    assert len(build.entries()) == 3 * 32
+
+
 def test_racing_processes_never_see_half_an_entry(tmp_path):
     script = f"""
         from afarray.backend_api import cached_build
@@ -226,9 +246,12 @@ def test_a_full_disk_costs_only_time(tmp_path):
             {SUM}
             assert af.lax.fori_loop(0, 9, lambda n, x: x + n, 0) == 36
         resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
-        import pathlib
-        assert not [x for x in pathlib.Path(sys.argv[1]).rglob("*") if x.is_file()]
+        import pathlib, pickle
+        from afarray.toolkit.disk_cache import _read
+        files = lambda: [x for x in pathlib.Path(sys.argv[1]).rglob("*") if x.is_file()]
+        programs = [pickle.loads(_read(x)) for x in files()]  # all that fitted, and whole
         {SUM}
+        assert len(files()) > len(programs)
     """
     folders = {"AF_CACHE_DIR": str(tmp_path), "TMPDIR": str(tmp_path)}
     done = run_script(script, tmp_path, AF_BACKEND="cpu", **folders)
@@ -313,4 +336,4 @@ def test_no_text_of_the_users_is_run_by_a_shell_or_taken_for_an_option(tmp_path)
     assert naming
     assert all(re.fullmatch(file, word) for word in naming)
     assert not list(tmp_path.rglob("INJECTED"))
-    assert len(list(folder.glob("kernels/*/*"))) == 2
+    assert len(list(folder.glob("kernels/*/*"))) == 3  # the program, its kernel and the runner

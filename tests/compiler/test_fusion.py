@@ -181,6 +181,31 @@ def test_edges_are_read_before_an_array_is_updated_in_place(backend):
     assert af.explain(program, x).copies == ()
 
 
+@pytest.mark.parametrize("width", [40, 41])
+@pytest.mark.parametrize(
+    ("written", "read", "apart"),
+    [
+        (np.s_[1:-1:2, 2:38:2], [np.s_[:-2:2, 2:38:2], np.s_[1:-1:2, 3:39:2]], True),
+        (np.s_[:, 1:40:2], [np.s_[:, :40:2]], True),
+        (np.s_[:, 20:40], [np.s_[:, 19::-1]], True),
+        (np.s_[:, 2:40:4], [np.s_[::-1, 0:20:2]], False),
+        (np.s_[1::2, 2:38:2], [np.s_[1::2, :36:2]], False),
+    ],
+)
+def test_a_window_is_written_in_place_from_others_that_lie_apart(
+    backend, width, written, read, apart
+):
+    def program(x):
+        return x.at[written].set(sum(2 * x[part] for part in read))
+
+    x = sample((30, width), "int32")
+    report = af.explain(af.jit(program, donate_argnums=0), xp.asarray(x))
+    assert (len(report.kernels) == 1 and not report.copies) == apart
+    result = af.jit(program, donate_argnums=0)(xp.asarray(x))
+    x[written] = sum(2 * x[part] for part in read)
+    assert_same(result, x)
+
+
 # Kernels, library calls and whole-array copies. The copies of `heat` come before its loop.
 COUNTS = {
     "squared_distance": (2, 0, 0),

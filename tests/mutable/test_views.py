@@ -15,6 +15,7 @@ import afarray as af
 import afarray.mutable as mp
 import afarray.numpy as xp
 from afarray.mutable import cells, selections, windows
+from afarray.runtime.pending import calls_behind
 
 
 def is_on_device(x):
@@ -62,6 +63,42 @@ def test_views_are_sliced_and_not_gathered(on_device):
 
     dumps = str(af.explain(program, mp.ones((6, 6))).dumps)
     assert "gather" not in dumps and "scatter" not in dumps
+
+
+def test_a_call_reads_and_writes_its_views_by_itself():
+    u, v = mp.ones((3, cells.SMALL)), mp.ones((3, cells.SMALL))
+    af.sync()
+    u[1:, 1:] += v[:-1, :-1] - u[:-1, 1:]
+    u[0] = v[2]
+    u[:, 0] = 7
+    assert len(calls_behind([u._cell.array._state])) == 4
+    assert u[:, :2].tolist() == [[7, 1]] * 3
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "n[1:] += x[1:]",
+        "x[0] += x[:1]",
+        "x[1:] = z[1:]",
+        "x[1:] = 1j",
+        "n[1:] = 300",
+        "n[1:] = x[1:] * 2.5",
+        "n[1:] += 300",
+        "n[1:] **= -1",
+        "x[1:] **= 2",
+        "z.imag[1:] -= x[:-1]",
+        "y = np.broadcast_to(x[0], x.shape); y += 1",
+        "y = x + x.view('i8'); x[0, 0] = 9; x[...] = y > 0",
+    ],
+)
+def test_a_write_to_a_view_is_cast_or_refused_as_in_numpy(placement, statement):
+    results = []
+    for library in (np, mp):
+        x = library.arange(12.0).reshape(3, 4) + 0
+        names = {"np": library, "x": x, "n": x.astype("i1"), "z": x * 1j}
+        results.append([view_programs.outcome(statement, names), *(repr(names[x]) for x in "xnz")])
+    assert results[1] == results[0]
 
 
 def test_masked_arithmetic_gathers_nothing_and_keeps_few_arrays():

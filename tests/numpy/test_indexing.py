@@ -10,6 +10,7 @@ from support import DTYPES, assert_same, check, sample
 
 import afarray as af
 import afarray.numpy as xp
+from afarray.numpy.indexing import bounds
 
 UFUNCS = {
     "add": np.add,
@@ -223,6 +224,19 @@ def test_modes(mode):
 def test_errors(function, error, message):
     with pytest.raises(error, match=message):
         af.jit(function)(xp.arange(4))
+
+
+def test_the_same_positions_are_searched_for_their_extremes_once(backend, monkeypatch):
+    searches, search = [], bounds._extremes
+    monkeypatch.setattr(bounds, "_extremes", lambda x: searches.append(1) or search(x))
+    x, rows = xp.arange(5), xp.asarray([[0, 4, -1], [0, 5, 1]])
+    first = rows[0]
+    assert [x[first].tolist() for _ in range(3)] == [[0, 4, 4]] * 3 and len(searches) == 1
+    with pytest.raises(IndexError, match="index 4"):
+        x[:4][first]
+    for other in (rows[1], af.jit(lambda x: x + 1, donate_argnums=0)(first)):
+        with pytest.raises(IndexError, match="index 5"):
+            x[other]
 
 
 def test_an_index_of_another_backend_is_refused(need):

@@ -311,6 +311,17 @@ def test_the_pieces_of_nested_loops_repeat(compiled, updates):
     assert len(compiled) <= 4
 
 
+@pytest.mark.parametrize("phase", range(3))
+def test_a_long_chain_is_cut_where_least_is_stored(compiled, phase):
+    x = xp.asarray(np.ones(512, "float32"))
+    for _ in range(phase + 1):
+        x = xp.sin(xp.outer(x, x))[0] + 0
+    for _ in range(40):
+        x = xp.tanh(xp.exp(-xp.abs(xp.sqrt(x[:, None] + x))).mean(0))
+    assert 0 < float(x[0]) < 1
+    assert all(y.type.size <= 512 for graph in compiled[1:] for y in graph.outputs)
+
+
 @pytest.mark.parametrize("moves", [False, True])
 def test_a_window_replaced_again_and_again_alternates_two_buffers(real_backend, compiled, moves):
     def program(xp, u):

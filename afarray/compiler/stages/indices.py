@@ -36,8 +36,10 @@ def can_meet(first: Expr, second: Expr) -> bool:
     for atom, factor in sorted(terms, key=lambda term: -abs(term[1])):
         ends, divisor = (atom.low * factor, atom.high * factor), math.gcd(divisor, factor)
         low, high = low - min(ends), high - max(ends)
-        if high // divisor * divisor < low:
+        if (multiple := high // divisor * divisor) < low:
             return False
+        if multiple - divisor < low:  # it is the only one that they reach
+            low, high, divisor = low - multiple, high - multiple, 0
     return True
 
 

@@ -6,6 +6,7 @@ from support import assert_same, sample
 
 import afarray as af
 import afarray.numpy as xp
+from afarray.compiler.stages.indices import Indices, can_meet
 
 ADDRESSES = {
     "frames": lambda i, j: 3 * i + j,
@@ -40,3 +41,18 @@ def test_a_long_convolution_gathers_nothing(backend, mode):
     convolve = lambda x, weights: xp.convolve(x, weights, mode)
     assert_same(af.jit(convolve)(x, weights), np.convolve(x, weights, mode), 64, 1)
     assert "= CLAMP(" not in af.explain(convolve, x, weights).kernels[-1].source
+
+
+def test_indices_that_cannot_meet_share_no_value():
+    generator, indices, apart = np.random.default_rng(0), Indices(), 0
+    for _ in range(2000):
+        pair, values = [], []
+        for shape in generator.integers(1, 5, (2, 2)).tolist():
+            *factors, constant = generator.choice([-12, -2, 1, 2, 3, 4, 6, 12, 24], 3).tolist()
+            index = indices.nest(tuple(shape))[1]
+            pair.append(indices.linear(zip(index, factors, strict=True), constant))
+            values.append({constant + np.dot(x, factors) for x in np.ndindex(*shape)})
+        if not can_meet(*pair):
+            assert values[0].isdisjoint(values[1])
+            apart += min(map(max, values)) > max(map(min, values))
+    assert apart > 200  # of those that interleave
