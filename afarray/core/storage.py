@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Container
-from typing import Protocol
+from typing import Any, Protocol
 from weakref import ref
 
 import numpy as np
@@ -63,13 +63,12 @@ class Storage(Held):
     Recorded calls and plans hold it through copies of their own.
     """
 
-    __slots__ = ("extremes", "pinned", "ready_on")
+    __slots__ = ("answers", "pinned", "ready_on")
 
     def __init__(self, device: Device) -> None:
         self.status, self.device, self.ready_on, self.holders = READY, device, device, []
         self.pinned = False  # whether it has a holder whose end cannot be seen
-        # The lowest and highest element of the buffer that was last an index, read as this type.
-        self.extremes: tuple[Buffer, ArrayType, tuple[int, int]] | None = None
+        self.answers: dict[object, tuple[Buffer, ArrayType, Any]] = {}  # see `known.remembered`
 
     def can_overwrite(self, buffer: Buffer, users: Container[int]) -> bool:
         """Tell whether nothing would see a write to a buffer but the holders with these ids."""

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from afarray.core.array import ArrayLike
+from afarray.core.array import Array, ArrayLike
 from afarray.core.quiet import quiet
 from afarray.core.trace import is_traced, using_trace
+from afarray.dispatch.active import check_owner
 from afarray.runtime.operands import as_operand, is_constant
+
+Answer = TypeVar("Answer")
 
 
 def known_anywhere(test: Callable[..., Any], *values: ArrayLike) -> bool:
@@ -26,3 +29,15 @@ def known_anywhere(test: Callable[..., Any], *values: ArrayLike) -> bool:
         return bool(quiet().run(test, *map(np.asarray, operands)).any())
     with using_trace(None):
         return bool(test(*operands).any())
+
+
+def remembered(question: Callable[[Array], Answer], x: Array) -> Answer:
+    """Ask about an array on a device. Its storage keeps the answer, for a loop that asks again."""
+    check_owner(x.device, None)
+    buffer, type_, answer = getattr(x._state, "answers", {}).get(question, (None, None, None))
+    if buffer is not x._buffer or type_ is not x._type:
+        with using_trace(None):
+            answer = question(x)
+        buffer = x._computed()
+        x._own_storage().answers[question] = buffer, x._type, answer
+    return answer

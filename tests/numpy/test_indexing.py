@@ -10,7 +10,7 @@ from support import DTYPES, assert_same, check, sample
 
 import afarray as af
 import afarray.numpy as xp
-from afarray.numpy.indexing import bounds
+from afarray.numpy.indexing import bounds, layout
 
 UFUNCS = {
     "add": np.add,
@@ -237,6 +237,18 @@ def test_the_same_positions_are_searched_for_their_extremes_once(backend, monkey
     for other in (rows[1], af.jit(lambda x: x + 1, donate_argnums=0)(first)):
         with pytest.raises(IndexError, match="index 5"):
             x[other]
+
+
+@pytest.mark.parametrize("step", [2, 20])
+def test_the_same_mask_is_counted_once(backend, monkeypatch, step):
+    counts = []
+    monkeypatch.setattr(layout, "count_nonzero", lambda x: counts.append(1) or xp.count_nonzero(x))
+    x = xp.arange(100)
+    mask = x % step == 0
+    for function in (af.jit(lambda x: x[mask]), lambda x: x[mask], lambda x: x[None][:, mask][0]):
+        assert function(x).tolist() == list(range(0, 100, step))
+    assert len(counts) == 1
+    assert x[mask.at[1].set(True)][:2].tolist() == [0, 1]
 
 
 def test_an_index_of_another_backend_is_refused(need):

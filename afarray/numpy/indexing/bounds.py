@@ -9,8 +9,9 @@ import numpy as np
 from afarray.core.array import Array
 from afarray.core.dtypes import INT64, UINT64
 from afarray.core.settings import settings
-from afarray.core.trace import is_traced, using_trace
+from afarray.core.trace import is_traced
 from afarray.numpy.elementwise.arithmetic import minimum
+from afarray.numpy.known import remembered
 from afarray.numpy.manipulation.shapes import stack
 from afarray.numpy.ordering.searching import where
 from afarray.runtime.bind import convert
@@ -30,22 +31,16 @@ def out_of_bounds(position: int, axis: int, extent: int) -> IndexError:
 
 
 def known_extremes(positions: Array) -> tuple[int, int] | None:
-    """Wait for the lowest and highest position. Traced or empty positions give None.
-
-    The storage remembers them, since a loop often has the same positions at each step.
-    """
+    """Wait for the lowest and highest position. Traced or empty positions give None."""
     if is_traced(positions) or not positions.size:
         return None
     if is_constant(positions):
         return int(np.min(host_value(positions))), int(np.max(host_value(positions)))
-    if known := getattr(positions._state, "extremes", None):
-        if known[0] is positions._buffer and known[1] is positions._type:
-            return known[2]
-    with using_trace(None):
-        extremes = tuple(_extremes(positions).tolist())
-    buffer = positions._computed()
-    positions._own_storage().extremes = buffer, positions._type, extremes
-    return extremes
+    return remembered(_wait_for_extremes, positions)
+
+
+def _wait_for_extremes(positions: Array) -> tuple[int, int]:
+    return tuple(_extremes(positions).tolist())
 
 
 def check_bounds(positions: Array, axis: int, extent: int) -> bool:

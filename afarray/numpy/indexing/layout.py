@@ -20,7 +20,8 @@ from afarray.core.types import Shape
 from afarray.core.writable import Writable
 from afarray.dispatch.active import check_owner
 from afarray.numpy.indexing.bounds import check_bounds, out_of_bounds
-from afarray.numpy.ordering.searching import flatnonzero
+from afarray.numpy.known import remembered
+from afarray.numpy.ordering.searching import count_nonzero, flatnonzero
 from afarray.runtime.operands import as_operand, constant, host_value, is_constant
 
 
@@ -241,7 +242,14 @@ def _true_positions(mask: Array) -> Array:
         )
     if is_constant(mask):
         return constant(np.flatnonzero(host_value(mask)))
-    return flatnonzero(mask)
+    count, positions = remembered(_sparse_positions, mask)
+    return flatnonzero(mask, size=count) if positions is None else positions
+
+
+def _sparse_positions(mask: Array) -> tuple[int, Array | None]:
+    """Count a mask's true elements, and find them if that takes no more memory than it does."""
+    count = int(count_nonzero(mask))
+    return count, flatnonzero(mask, size=count) if 8 * count <= mask.size else None
 
 
 def _broadcast(operands: list[Any]) -> Shape:
