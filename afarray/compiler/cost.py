@@ -34,6 +34,7 @@ TILE_ROWS = 6  # that a CPU sums in its registers
 TINY_BRANCHES = 512  # work of all branches together, up to which a loop runs them all
 SMALL_SIDE = 32  # of the largest matrix that is factorised by generated kernels
 MANY_MATRICES = 64  # in a stack whose factorisation is worth compiling, even outside a loop
+NEAREST_CACHE = 2**15  # bytes, from which a CPU gains by storing a result over its operand
 SPARE_BYTES = 2**25  # that work moved out of a loop may take, however little the loop holds
 
 # Terms that one accumulator takes before it is added to the total, which bounds rounding errors.

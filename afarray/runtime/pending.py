@@ -28,6 +28,7 @@ _CALLS, _DIFFERENT = 256, 32  # so many calls, or different calls, take that lon
 _HOST_BYTES_PER_SECOND, _GPU_BYTES_PER_SECOND = 5e9, 1e12
 _SECONDS_PER_ELEMENT = 5e-10  # that a processor's kernel gains on NumPy, even for one call
 _RUNS_TO_COME = 4  # at most, for each so far. Later processes count, as they find the build cached
+_BRIEF_WORK = 2**31  # elements
 _EXPRESSIONS_PER_DEVICE = 512
 RETAINED_BYTES = 2**25  # what pending calls may hold, or if that is more, this many of the largest:
 _RETAINED_ARRAYS = 6
@@ -119,9 +120,13 @@ class Expression:
         self._device = device = plans[0].device
         self.types = types = [type_ for plan in plans for type_ in plan.types]
         self._offsets = _repeated_offsets(self._steps)
-        self.in_place = _should_update_in_place(plans)
+        in_place = _should_update_in_place(plans)
+        # The types of the inputs that it may overwrite.
+        self.overwrites = {x.type for plan in plans for x in plan.graph.inputs if in_place}
+        if device.capabilities.is_cpu and _is_brief_and_sure(plans):
+            self.overwrites |= {types[number] for number in outputs}
         self._traffic = needless = sum(plan.traffic for plan in plans)
-        needless -= sum(types[number].nbytes for number in outputs) * (not self.in_place)
+        needless -= sum(types[number].nbytes for number in outputs) * (not in_place)
         speed = _HOST_BYTES_PER_SECOND if device.capabilities.is_cpu else _GPU_BYTES_PER_SECOND
         self._saving = 2 * max(needless, 0) / speed  # each such byte is written, and read again
         if device.capabilities.is_cpu:
@@ -188,6 +193,11 @@ def _should_update_in_place(plans: Sequence[Plan]) -> bool:
     return max(x.largest_updated for x in later) >= 2 * max(x.largest_made for x in plans)
 
 
+def _is_brief_and_sure(plans: Sequence[Plan]) -> bool:
+    """Tell calls for which Ctrl-C can wait, and that cannot fail once they have their memory."""
+    return sum(x.work for x in plans) < _BRIEF_WORK and not any(x.calls_library for x in plans)
+
+
 def _repeated_offsets(steps: Sequence[Step]) -> dict[int, int]:
     """Map the number of each offset of a large window to its number in that plan's first step.
 
@@ -250,8 +260,9 @@ class Evaluator:
 
         if not expression.is_worth_compiling():
             return fill(expression.run_by_calls(arguments))
+        wanted = expression.overwrites
         donated = tuple(
-            n for n in read if expression.in_place and read[n]._can_overwrite(inputs[~n])
+            n for n, x in read.items() if x._type in wanted and x._can_overwrite(inputs[~n])
         )
         run = expression.compiled(donated, arguments)
         if not donated:

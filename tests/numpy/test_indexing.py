@@ -10,7 +10,7 @@ from support import DTYPES, assert_same, check, sample
 
 import afarray as af
 import afarray.numpy as xp
-from afarray.numpy.indexing import bounds, layout
+from afarray.numpy.indexing import bounds, layout, selection
 
 UFUNCS = {
     "add": np.add,
@@ -67,8 +67,14 @@ def on_device(index):
     return tuple(xp.asarray(x) if isinstance(x, np.ndarray) else x for x in index)
 
 
+@pytest.fixture(params=["by rows", "by elements"])
+def either_scatter(request, monkeypatch):
+    if request.param == "by elements":
+        monkeypatch.setattr(selection.Selection, "is_sparse", lambda self: True)
+
+
 @pytest.mark.parametrize("shape", [(), (5,), (3, 4), (2, 0, 3), (3, 1, 4), (3, 4, 2, 3)])
-def test_random_indices_read_and_write_as_in_numpy(shape):
+def test_random_indices_read_and_write_as_in_numpy(either_scatter, shape):
     random, host = np.random.default_rng(0), sample(shape, "int32")
     x = xp.asarray(host)
     for trial in range(400 if shape else 1):
@@ -88,7 +94,7 @@ def test_random_indices_read_and_write_as_in_numpy(shape):
                 assert_same(result, updated(host, index, op, values), label=str(index))
 
 
-def test_mixed_indices_in_kernels(backend):
+def test_mixed_indices_in_kernels(backend, either_scatter):
     def program(xp, x, rows, columns, i):
         return (
             x[rows, ::-1, columns],
@@ -102,6 +108,15 @@ def test_mixed_indices_in_kernels(backend):
 
     inputs = sample((3, 4, 5)), np.int8([2, -1, 0]), np.uint64([4, 0, 1]), 1
     check(program, *inputs, mode=af.jit)
+
+
+@pytest.mark.parametrize("index", [np.s_[:, [5, 2, 5]], np.s_[1:-1, [7]], np.s_[[3, 9], 1:]])
+def test_a_few_rows_or_columns_are_written_with_no_copy_of_the_array(backend, index):
+    x = sample((300, 400), "int32")
+    program = af.jit(lambda x: x.at[index].add(1), donate_argnums=0)
+    report = af.explain(program, xp.asarray(x))
+    assert not report.copies and all(buffer.size < 1000 for buffer in report.buffers)
+    assert_same(program(xp.asarray(x)), updated(x, index, "add", 1))
 
 
 def test_updates_that_read_their_own_target(backend):

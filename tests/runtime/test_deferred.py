@@ -142,6 +142,22 @@ def test_updates_are_made_in_place_and_never_under_a_holder(real_backend, compil
     assert x[:7].tolist() == [0, 1, 2, 3, 4, 10, 6]
 
 
+@pytest.mark.parametrize("shape", [(-1,), (2, -1)])
+def test_a_processor_stores_a_result_over_an_operand_that_nothing_holds(compiled, shape):
+    def address(x):
+        return np.asarray(x).ctypes.data
+
+    x, y = large(1), large(2)
+    first = address(x)
+    for _ in range(3):
+        x = (x.reshape(shape) * 2).ravel() + y
+        assert address(x) == first
+    kept, x = x, x + 1
+    assert address(x) != first and (kept[0], x[0], y[0]) == (22, 23, 2)
+    x = x + x[::-1].at[0].set(0)
+    assert x[:2].tolist() == [23, 46] and x[-1] == 46
+
+
 def test_a_stencil_written_as_a_python_loop(real_backend, compiled):
     def program(xp, u):
         for _ in range(40):
@@ -236,7 +252,8 @@ def test_an_interrupt_waits_for_an_update_in_place(compiled, monkeypatch):
     assert np.asarray(x)[:5].tolist() == [0, 0, 0, 2, 0]
 
 
-def test_an_update_beside_large_work_survives_a_failure(compiled, monkeypatch):
+def test_an_update_beside_long_work_survives_a_failure(compiled, monkeypatch):
+    monkeypatch.setattr(pending, "_BRIEF_WORK", SIZE)
     actions = [fail]
     after_each_run(monkeypatch, lambda: actions and actions.pop()())
     y = (large(0) * 2).at[3].add(2)

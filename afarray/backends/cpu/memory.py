@@ -89,10 +89,11 @@ class HostMemory:
         return result
 
     def is_whole(self, buffer: Any) -> bool:
-        """Tell an ndarray that is no view. Each view of it holds a reference to it."""
-        owns = type(buffer) is np.ndarray and (
-            buffer.base is None or isinstance(buffer.base, _Lease)
-        )
+        """Tell an ndarray that is all of an allocation of ours or NumPy's, in any shape."""
+        if type(buffer) is not np.ndarray:
+            return False
+        owner = buffer.base if type(buffer.base) is np.ndarray else buffer
+        owns = isinstance(owner.base, _Lease | None) and owner.nbytes == buffer.nbytes
         return owns and buffer.flags.c_contiguous and buffer.flags.writeable
 
     def usage(self, buffers: Iterable[Any]) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -43,7 +44,11 @@ class _Plan:
             for position, step in enumerate(fused.steps)
             for buffer in (*step.reads, *(copy.source for copy in _copies(step)))
         }
+        self._begun = set(fused.inputs)
         for position, step in enumerate(fused.steps):
+            if isinstance(step, Kernel) and not model.target.is_gpu:
+                self._take_over(position, step)
+            self._begun.update(step.writes)
             self._add(position, step)
         self.program.outputs = [(self._final(buffer), type_) for buffer, type_ in fused.outputs]
 
@@ -60,6 +65,19 @@ class _Plan:
 
     def _dies(self, buffer: Buffer, position: int) -> bool:
         return buffer not in self._kept and self._last_read[buffer] == position
+
+    def _take_over(self, position: int, kernel: Kernel) -> None:
+        """Store results over operands that die, whose lines a CPU has just fetched in any case."""
+        taken = {buffer for copy in kernel.copies for buffer in copy[:2]}
+        loads = [x for x in kernel.expressions() if x.op is Op.LOAD]
+        for store, load in itertools.product(kernel.stores, loads):
+            old, new = load.detail, store.buffer
+            alike = (old.type.size, old.type.dtype) == (new.type.size, new.type.dtype)
+            if alike and load.args[0] is store.address and new.type.nbytes >= limits.NEAREST_CACHE:
+                is_free = taken.isdisjoint((old, new)) and new not in self._begun
+                if is_free and self._dies(old, position) and _can_overwrite(kernel, Copy(old, new)):
+                    self._merged[new] = self._final(old)
+                    taken |= {old, new}
 
     def _add(self, position: int, step: Step) -> None:
         copies = _copies(step)

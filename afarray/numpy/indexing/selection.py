@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Sequence
 
@@ -12,7 +13,10 @@ from afarray.numpy.indexing.bounds import as_signed, from_start
 from afarray.numpy.indexing.layout import Layout, Role
 from afarray.numpy.manipulation.shapes import moveaxis
 from afarray.ops import indexing
+from afarray.ops.movement import iota
 from afarray.runtime.bind import apply, broadcast, convert, reshape, scalar
+
+_SMALL, _FEW = 2**16, 16  # elements, and one part in so many
 
 
 class Selection:
@@ -65,6 +69,26 @@ class Selection:
 
     def from_front(self, window: Array) -> Array:
         return moveaxis(window, range(len(self.positions)), self._gathered_axes)
+
+    def is_sparse(self) -> bool:
+        """Tell few rows of a large window, which would have to be copied or turned to take them."""
+        in_front = self._whole and self._gathered_axes == list(range(len(self.positions)))
+        window = math.prod(self.window_shape)
+        is_large = 2 * window > max(math.prod(self._source_shape), _SMALL)
+        return is_large and not in_front and _FEW * math.prod(self.layout.result) <= window
+
+    def scattered(self, x: Array) -> tuple[Array, list[Array]]:
+        """Return the array with an axis for each operand, and the rows' positions along each."""
+        shape, places = self.layout.gathered + self._sliced, []
+        gathered, later = iter(self.positions), len(self._sliced)
+        for axis, start in zip(self.layout.axes, self._starts, strict=True):
+            if axis.role is Role.START:
+                later -= 1
+                along, ones = apply(iota, size=axis.length, dtype=INT64) * axis.step + start, later
+            else:
+                along, ones = next(gathered), len(self._sliced)
+            places.append(broadcast(reshape(along, along.shape + (1,) * ones), shape))
+        return reshape(x, self._source_shape), places
 
     def inside(self) -> Array | None:
         """Tell where the positions are in range, or return None if that is everywhere."""

@@ -96,6 +96,9 @@ def _write(
         new = values if op == "set" else _combine(op, x, values)
         return where(reshape(selection.mask, x.shape), new, x)
     values = selection.from_result(broadcast(convert(values, x.dtype), layout.result))
+    if selection.positions and selection.is_sparse():
+        source, positions = selection.scattered(x)
+        return reshape(_scatter(source, values, positions, op, unique), x.shape)
     old = selection.window(x)
     if selection.positions:
         rows = _scatter(selection.to_front(old), values, selection.positions, op, unique)

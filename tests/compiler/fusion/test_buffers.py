@@ -75,3 +75,10 @@ def test_a_kernel_may_not_overwrite_what_its_other_points_read(same_dump):
           return b1
     """
     same_dump(change("plan_buffers", graph), expected)
+
+
+def test_a_cpu_stores_a_large_result_over_an_operand_that_dies(same_dump):
+    graph = traced(lambda x, y: (x + y, y[::-1] * 2), *(f32(8192, donated=True) for _ in "xy"))
+    expected = """
+    """
+    same_dump(change("plan_buffers", graph), expected)
