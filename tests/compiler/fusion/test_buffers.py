@@ -80,5 +80,28 @@ def test_a_kernel_may_not_overwrite_what_its_other_points_read(same_dump):
 def test_a_cpu_stores_a_large_result_over_an_operand_that_dies(same_dump):
     graph = traced(lambda x, y: (x + y, y[::-1] * 2), *(f32(8192, donated=True) for _ in "xy"))
     expected = """
+        program(b0: float32[8192], b1: float32[8192]):
+          b2: float32[8192], b3: float32[8192] = kernel(b1, b0):
+            for i0 < 8192:
+              v0 = b1[i0 * -1 + 8191]
+              v1 = multiply(v0, 2.0)
+              v2 = b0[i0]
+              v3 = b1[i0]
+              v4 = add(v2, v3)
+              b2[i0] <- v1
+              b3[i0] <- v4
+          return b3, b2
+        -->
+        program(b0: float32[8192], b1: float32[8192]):
+          b0, b2: float32[8192] = kernel(b1, b0):
+            for i0 < 8192:
+              v0 = b1[i0 * -1 + 8191]
+              v1 = multiply(v0, 2.0)
+              v2 = b0[i0]
+              v3 = b1[i0]
+              v4 = add(v2, v3)
+              b0[i0] <- v1
+              b2[i0] <- v4
+          return b2, b0
     """
     same_dump(change("plan_buffers", graph), expected)
