@@ -20,10 +20,10 @@ from afarray.mutable.calls import (
     substitute,
     writable,
 )
-from afarray.mutable.layouts import VIEWING, laid_out_like, viewing
+from afarray.mutable.layouts import VIEWING, is_broadcast, laid_out_like, viewing
 from afarray.mutable.selections import total_of
 from afarray.mutable.ufuncs import outer_size
-from afarray.mutable.views import View
+from afarray.mutable.views import View, ndarray
 
 # These never need an array's values.
 _DESCRIPTIONS = """
@@ -96,6 +96,10 @@ def lift(function: Callable[..., Any], keeps_order: bool = False) -> Callable[..
     """Make a function of Arrays take and return writable ones, and fill `out`."""
 
     def run(*args: Any, out: Any = None, **kwargs: Any) -> Any:
+        if args and type(x := args[0]) is ndarray:
+            # NumPy's copy of these has no axes and is no scalar, or has its repeated axes last.
+            if not x._view.ndim or (keeps_order and is_broadcast(x._view)):
+                leave_layout_to_numpy()
         result = function(*present(args), **present(kwargs))
         if out is not None:
             return store(result, out, True, "same_kind")

@@ -143,7 +143,7 @@ def indexed_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[V
         if type(item) in _BASIC or not hasattr(item, "__len__"):
             items.append(item if type(item) in _BASIC else 0)
         else:
-            shapes.append(getattr(item, "shape", None) or (len(item),))
+            shapes.append(item.shape if hasattr(item, "shape") else (len(item),))
             items += [0] * (item.ndim if getattr(item, "dtype", None) == BOOL else 1)
     try:
         rest = (x._view if isinstance(x, View) else x)[tuple(items)].size

@@ -54,7 +54,8 @@ def viewing(name: str, on_host: Callable[..., Any], call: Callable[..., Any]) ->
     def run(*args: Any, **kwargs: Any) -> Any:
         if not args or not issubclass(type(x := args[0]), ndarray):
             return call(*args, **kwargs)
-        if x._root is x._cell.host and x._root.size < cells.SMALL and len(args) == 1:
+        is_small = x._root.size < cells.SMALL and x._view.size < cells.SMALL
+        if x._root is x._cell.host and is_small and len(args) == 1:
             return call(x, **kwargs)
         if name.startswith("atleast") and len(args) > 1:
             return tuple(map(run, args))
@@ -110,3 +111,7 @@ def is_in_order(view: np.ndarray) -> bool:
         return True
     strides = [abs(stride) for stride in view.strides if stride]
     return strides == sorted(strides, reverse=True)
+
+
+def is_broadcast(view: np.ndarray) -> bool:
+    return any(n > 1 and not stride for n, stride in zip(view.shape, view.strides, strict=True))

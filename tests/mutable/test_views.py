@@ -89,10 +89,15 @@ def test_a_call_reads_and_writes_its_views_by_itself():
         "x[1:] **= 2",
         "z.imag[1:] -= x[:-1]",
         "y = np.broadcast_to(x[0], x.shape); y += 1",
+        "np.broadcast_to(np.ones(4), x.shape).T[0] = 1",
+        "y = np.ones(4); z = np.broadcast_to(y, x.shape).T; y += 1",
+        "z = np.array(np.broadcast_to(x[0], x.shape)); z.ravel()[0] = 5",
+        "z = x[1, 2, ...].copy(); z[...] = 5",
+        "x[np.array(1), ...] += 5",
         "y = x + x.view('i8'); x[0, 0] = 9; x[...] = y > 0",
     ],
 )
-def test_a_write_to_a_view_is_cast_or_refused_as_in_numpy(placement, statement):
+def test_unusual_writes_are_made_or_refused_as_in_numpy(placement, statement):
     results = []
     for library in (np, mp):
         x = library.arange(12.0).reshape(3, 4) + 0
