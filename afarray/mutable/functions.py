@@ -31,6 +31,7 @@ _DESCRIPTIONS = """
 """.split()
 # Ours return copies where these return views, or describe an Array.
 _NUMPY_ONLY = ("array_repr", "array_str", "einsum_path", "trim_zeros", "unstack")
+_VERDICTS = (np.allclose, np.array_equal, np.array_equiv)  # which return a Python bool
 # Their results keep their operands' memory order.
 _ELEMENTWISE = """
     around array asarray astype clip copy empty_like full_like nan_to_num ones_like round where
@@ -54,6 +55,21 @@ _GROWING: dict[Any, Callable[..., int]] = {
 }
 
 
+def _only_rearranges(subscripts: Any, *operands: Any, **options: Any) -> bool:
+    if type(subscripts) is not str or len(operands) != 1:
+        return False
+    return np.einsum(subscripts, np.zeros((1,) * operands[0].ndim)).base is not None
+
+
+# Each tells the calls that are NumPy's, for the views or the order in memory that they return.
+_LAID_OUT: dict[Any, Callable[..., bool]] = {
+    **dict.fromkeys((np.asfortranarray, np.broadcast_arrays), lambda *args, **kwargs: True),
+    np.diff: lambda a, n=1, *args, **kwargs: n == 0,
+    np.einsum: _only_rearranges,
+    np.meshgrid: lambda *args, copy=True, **kwargs: not copy,
+}
+
+
 def for_writable(function: Callable[..., Any]) -> Callable[..., Any]:
     name = function.__name__
     if name in _DESCRIPTIONS:
@@ -74,11 +90,14 @@ def _on_device(function: Callable[..., Any]) -> Callable[..., Any] | None:
     if function.__name__ in _NUMPY_ONLY or not (counterpart := find_counterpart(function)):
         return None
     lifted = lift(counterpart.function, function.__name__ in _ELEMENTWISE)
+    is_laid_out = _LAID_OUT.get(function)
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        if function is np.asfortranarray or kwargs.get("order") == "F":
+        if kwargs.get("order") == "F" or (is_laid_out and is_laid_out(*args, **kwargs)):
             leave_layout_to_numpy()
         positional, named = counterpart.translate(args, kwargs)
+        if function in _VERDICTS and tracing.trace is None:
+            return bool(lifted(*positional, **named))
         if function not in WRITERS:
             return lifted(*positional, **named)
         positional[0][...] = lifted(*positional, **named, inplace=False)

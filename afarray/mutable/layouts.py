@@ -35,6 +35,7 @@ _WITHOUT_COPY: dict[str, Callable[..., Any]] = {
     "ascontiguousarray": functools.partial(_same, order="C", ndmin=1),
     "asfortranarray": functools.partial(_same, order="F", ndmin=1),
     "astype": functools.partial(_same, copy=True),
+    **dict.fromkeys(("conj", "conjugate"), lambda a: None if a.dtype.kind == "c" else a.conj()),
     "diag": lambda a, k=0: a.diagonal(k) if a.ndim == 2 else None,
     "ravel": _raveled,
     "reshape": _reshaped,

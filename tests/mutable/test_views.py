@@ -94,6 +94,11 @@ def test_a_call_reads_and_writes_its_views_by_itself():
         "z = np.array(np.broadcast_to(x[0], x.shape)); z.ravel()[0] = 5",
         "z = x[1, 2, ...].copy(); z[...] = 5",
         "x[np.array(1), ...] += 5",
+        "np.einsum('ii->i', x[:, :3])[:] = 9; n = np.einsum('ij->j', x); n += 1",
+        "z = np.broadcast_arrays(x, x[0])[1]; x += 1",
+        "z = np.meshgrid(x[0], x[1], copy=False)[0]; x += 1",
+        "z = x.conj(); n = np.diff(x, 0); x += 1",
+        "z = np.allclose(x, n), np.array_equal(x, z)",
         "y = x + x.view('i8'); x[0, 0] = 9; x[...] = y > 0",
     ],
 )
