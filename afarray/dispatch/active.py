@@ -37,11 +37,14 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         self.innermost = ContextVar("selection", default=_Selection({}))  # noqa: B039
         self.selection = self.innermost.get
+        if not workers and threading.get_ident() != threading.main_thread().ident:
+            workers.append(threading.get_ident())
 
 
 _lock = new_lock()
 _selections: weakref.WeakSet[_Selection] = weakref.WeakSet()  # those that have cached a device
 _default: Device | None = None
+workers: list[int] = []  # the first other thread that has come here, which Python may not count
 thread = _Thread()
 
 

@@ -29,7 +29,7 @@ _shape_uses: dict[Shape, int] = {}
 np.empty(4 * SMALL, complex)
 
 lock = new_lock()  # held while a cell is written or moved
-other_threads = _thread._count  # with none, a small write skips the lock, and half its time
+other_threads = _thread._count  # with none and no `workers`, a small write can skip the slow lock
 events = logging.getLogger("afarray.mutable")
 DEVICE_CALL, NUMPY_CALL, WAIT = "device call", "NumPy call on large arrays", "wait"
 TO_HOST, TO_DEVICE = "%d bytes to the host", "%d bytes to the device"

@@ -56,7 +56,7 @@ _GROWING: dict[Any, Callable[..., int]] = {
 
 
 def _only_rearranges(subscripts: Any, *operands: Any, **options: Any) -> bool:
-    if type(subscripts) is not str or len(operands) != 1:
+    if type(subscripts) is not str or len(operands) != 1 or not isinstance(operands[0], View):
         return False
     return np.einsum(subscripts, np.zeros((1,) * operands[0].ndim)).base is not None
 

@@ -13,7 +13,7 @@ import afarray.numpy as xp
 from afarray.core.array import Array
 from afarray.core.dtypes import BOOL
 from afarray.core.trace import is_traced, tracing
-from afarray.dispatch.active import check_owner, thread
+from afarray.dispatch.active import check_owner, thread, workers
 from afarray.mutable import selections
 from afarray.mutable.calls import SCALARS, Routine, call, present, quick, substitute, writable
 from afarray.mutable.cells import lock, other_threads
@@ -38,7 +38,8 @@ def get_item(x: ndarray, index: Any) -> Any:
     if not is_basic:
         return _gather(x, index) if type(index) is ndarray else _get(x, index)
     cell, root, whole = x._cell, x._root, x._view
-    if cell.device is not thread.selection().device:
+    is_current = root is cell.host or (cell.host is None and root is cell.stand_in)
+    if not (is_current and cell.device is thread.selection().device):
         return _get(x, index)
     if type(part := whole[index]) is not NumpyArray:
         return part if root is cell.host else _get(x, index)
@@ -61,7 +62,7 @@ def set_item(x: ndarray, index: Any, values: Any) -> None:
             return _set(x, index, values)
         host, is_basic = values._view, is_basic and values._cell.device is cell.device
     if is_basic and cell.device is thread.selection().device and tracing.trace is None:
-        if not other_threads() and x._root is cell.host:
+        if not (workers or other_threads()) and x._root is cell.host:
             x._view[index] = host
             return None
         with lock:

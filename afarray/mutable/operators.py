@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from afarray.core.trace import tracing
-from afarray.dispatch.active import thread
+from afarray.dispatch.active import thread, workers
 from afarray.mutable import cells, selections
 from afarray.mutable.calls import SCALARS, Routine, broadcast_size, largest, quick
 from afarray.mutable.cells import lock, other_threads
@@ -77,7 +77,7 @@ def _in_place(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
             host = other._view if other._cell.device is cell.device else other
         if (host is not other or type(host) in SCALARS) and x._view.size < cells.SMALL:
             if cell.device is thread.selection().device and tracing.trace is None:
-                if not other_threads() and x._root is cell.host:
+                if not (workers or other_threads()) and x._root is cell.host:
                     function(x._view, host)
                     return x
                 with lock:

@@ -230,8 +230,7 @@ def _keys(leaves: list[Any], given: list[Any]) -> tuple[Device, list[Hashable]]:
     donors = set(map(id, given))
     for position, x in enumerate(leaves):
         if type(x) is ShapeDtypeStruct or (type(x) is Array and x._is_placed):
-            type_ = x._type if type(x) is Array else type_of(x)
-            keys[position] = Donation(type_) if id(x) in donors else type_
+            keys[position] = Donation(type_of(x)) if id(x) in donors else type_of(x)
     return device, keys
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import view_programs
-from support import assert_same, is_pending
+from support import assert_same, is_pending, run_script
 
 import afarray as af
 import afarray.mutable as mp
@@ -252,6 +252,31 @@ def test_threads_lose_no_write(placement, monkeypatch, write):
     finally:
         sys.setswitchinterval(interval)
     assert (counts == 160).all() and (rows == 1).all()
+
+
+def test_a_thread_that_python_does_not_count_makes_writes_take_the_lock():
+    script = """
+        import ctypes
+        import afarray.mutable as mp
+        from afarray.mutable import cells, indexing
+
+        class Lock:
+            entries = 0
+            def __enter__(self): self.entries += 1
+            def __exit__(self, *error): pass
+
+        x, indexing.lock = mp.zeros(2), Lock()
+        x[0] = 1
+        assert not indexing.lock.entries
+        work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: x.__setitem__(1, 2))
+        libc, handle = ctypes.CDLL(None), ctypes.c_void_p()
+        libc.pthread_create(ctypes.byref(handle), None, work, None)
+        libc.pthread_join(handle, None)
+        before = indexing.lock.entries
+        x[0] = 3
+        assert indexing.lock.entries == before + 1 > 1 and x.tolist() == [3, 2]
+    """
+    run_script(script, AF_BACKEND="cpu")
 
 
 def test_copies_and_pickles_own_their_values(placement):
