@@ -58,7 +58,8 @@ _GROWING: dict[Any, Callable[..., int]] = {
 def _only_rearranges(subscripts: Any, *operands: Any, **options: Any) -> bool:
     if type(subscripts) is not str or len(operands) != 1 or not isinstance(operands[0], View):
         return False
-    return np.einsum(subscripts, np.zeros((1,) * operands[0].ndim)).base is not None
+    element: Any = np.zeros((1,) * operands[0]._view.ndim)
+    return np.einsum(subscripts, element).base is not None
 
 
 # Each tells the calls that are NumPy's, for the views or the order in memory that they return.
