@@ -59,8 +59,8 @@ def _binary(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
     return of_two(function, _any_operands(function, ufunc))
 
 
-def _reflected(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    return of_two(getattr(np.ndarray, f"__r{name}__"), lambda x, other: function(other, x))
+def _reflected(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x, other: function(other, x)
 
 
 def _in_place(name: str, ufunc: np.ufunc) -> Callable[..., Any]:
@@ -97,7 +97,7 @@ def _repeating(multiply: Callable[..., Any]) -> Callable[..., Any]:
 def _attach() -> None:
     members: dict[str, Any] = {"divmod": _any_operands(divmod, np.divmod)}
     members |= {name: _binary(name, ufunc) for name, ufunc in _ARITHMETIC.items()}
-    members |= {f"r{name}": _reflected(name, function) for name, function in members.items()}
+    members |= {f"r{name}": _reflected(function) for name, function in members.items()}
     members |= {name: _binary(name, ufunc) for name, ufunc in _COMPARISONS.items()}
     for name, ufunc in _UNARY.items():
         members[name] = of_one(ufunc, _any_operands(getattr(operator, name), ufunc))

@@ -111,6 +111,12 @@ def test_unusual_writes_are_made_or_refused_as_in_numpy(placement, statement):
     assert results[1] == results[0]
 
 
+def test_a_reflected_divmod_gives_writable_arrays(placement):
+    results = divmod(7, mp.arange(1, 4))
+    assert [type(x) for x in results] == [mp.ndarray] * 2
+    assert [x.tolist() for x in results] == [[7, 3, 2], [0, 1, 1]]
+
+
 def test_masked_arithmetic_gathers_nothing_and_keeps_few_arrays():
     x = mp.arange(2.0 * cells.SMALL) - 5
     x[x > 0] = mp.sqrt(x[x > 0]) + 1
