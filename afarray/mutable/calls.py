@@ -95,8 +95,7 @@ def _run(
 ) -> Any:
     traced = tracing.trace is not None and any(is_traced(x._cell.array) for x in arrays)
     is_large = routine.size(args, kwargs, arrays) >= cells.SMALL
-    # Not a callback, nor an array that is more than its values.
-    is_plain = len(found) == len(arrays) or all(map(_is_plain, found))
+    is_plain = all(map(_is_plain, found))
     if routine.on_device and (traced or (is_plain and suits_device(arrays, is_large))):
         try:
             result = routine.on_device(*args, **kwargs)
@@ -116,6 +115,7 @@ def _run(
 
 
 def _is_plain(x: Any) -> bool:
+    """Tell what is neither a callback nor an array that is more than its values."""
     return type(x) is np.ndarray or isinstance(x, View)
 
 

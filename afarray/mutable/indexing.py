@@ -98,12 +98,10 @@ def _set(x: View, index: Any, values: Any) -> None:
 
 def fill(x: ndarray, values: Any) -> None:
     """Do `x[...] = values`."""
-    given = values
     if type(values) in SCALARS:
-        given = _converted(values, x._view.dtype)[()]
-    elif isinstance(values, View) and values._view.dtype.kind == "c" != x._view.dtype.kind:
-        given = None  # NumPy warns
-    if type(x) is not ndarray or at_once(None, (given,), x) is None:
+        values = _converted(values, x._view.dtype)[()]
+    loses_part = isinstance(values, View) and values._view.dtype.kind == "c" != x._view.dtype.kind
+    if loses_part or type(x) is not ndarray or at_once(None, (values,), x) is None:
         _fill(x, values)
 
 

@@ -78,8 +78,6 @@ class _Shared:
         return np.array(self._on_host().view(), dtype, copy=copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if not kwargs:  # as when a NumPy scalar is the first operand
-            return method_of(ufunc, method)(*inputs)
         result = method_of(ufunc, method)(*inputs, **kwargs)
         out = kwargs.get("out", ())
         return out[0] if len(out) == 1 else result

@@ -50,10 +50,9 @@ def _compute(function: Any, operands: Sequence[Any]) -> Any:
 
 
 def _fill(function: Any, operands: Sequence[Any], out: ndarray) -> ndarray:
-    sources = list(map(_source, operands))
     if function is xp.power or not (out._view.flags.writeable and out._reaches_device()):
         raise NotImplementedError
-    out._cell.array = windows.compute(function, sources, _located(out, True))
+    out._cell.array = windows.compute(function, list(map(_source, operands)), _located(out, True))
     return out
 
 

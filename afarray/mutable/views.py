@@ -106,7 +106,7 @@ class View(Writable):
             is_there = cell.to_device() if is_traced(values) else self._reaches_device()
             if is_there and (place := windows.locate(self._current(), self._root, True)):
                 assert cell.array is not None
-                cell.array = windows.write(cell.array, *place, values)
+                cell.array = windows.compute(None, [(values, None, ())], (cell.array, *place))
             else:
                 self._on_host()[...] = cells.fetch(values)
 

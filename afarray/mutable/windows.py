@@ -126,11 +126,6 @@ def read(array: Array, window: Window, starts: Shape) -> Array:
     return run_staged((_read, window), (array, *starts))
 
 
-def write(array: Array, window: Window, starts: Shape, values: Array) -> Array:
-    """Return `array` with `values`, which broadcast to the view's shape, in the window."""
-    return run_staged((_write, window), (array, values, *starts))
-
-
 def compute(
     function: Callable[..., Array] | None, sources: Sequence[Source], target: Source | None = None
 ) -> Array:
