@@ -95,7 +95,7 @@ def _run(
 ) -> Any:
     traced = tracing.trace is not None and any(is_traced(x._cell.array) for x in arrays)
     is_large = routine.size(args, kwargs, arrays) >= cells.SMALL
-    is_plain = all(map(_is_plain, found))
+    is_plain = all(map(_is_plain, found)) and not _names_layout((*args, *kwargs.values()), arrays)
     if routine.on_device and (traced or (is_plain and suits_device(arrays, is_large))):
         try:
             result = routine.on_device(*args, **kwargs)
@@ -117,6 +117,14 @@ def _run(
 def _is_plain(x: Any) -> bool:
     """Tell what is neither a callback nor an array that is more than its values."""
     return type(x) is np.ndarray or isinstance(x, View)
+
+
+def _names_layout(options: Iterable[Any], arrays: Sequence[View]) -> bool:
+    """Tell a call that asks for an order of axes or of bytes, which a device would not keep."""
+    words = {getattr(x, "str", x) for x in options if isinstance(x, str | np.dtype)}
+    if "C" in words and not all(x._view.flags.c_contiguous for x in arrays):
+        return True
+    return any(word in ("A", "F", "equiv", "no") or word.startswith(">") for word in words)
 
 
 def suits_device(arrays: Sequence[View], is_large: bool) -> bool:
@@ -142,7 +150,7 @@ def _on_host(
     given: list[tuple[Any, Any]] = []
 
     def unwrap(x: Any) -> Any:
-        host = x._on_host() if isinstance(x, View) else x
+        host = x._on_host() if isinstance(x, View) else np.ndarray if x is ndarray else x
         given.append((x, host))
         return host[()] if type(x) is scalar else host
 
@@ -209,6 +217,8 @@ def quick(routine: Routine, grows: bool = False) -> Callable[..., Any]:
     def run(*args: Any, **kwargs: Any) -> Any:
         if not (writes or "out" in kwargs):
             return attempt(args, kwargs)
+        if writes and args and type(args[0]) is list:  # NumPy must not be given a copy
+            return function(*args, **kwargs)
         with lock:  # so that the values stay where they were found
             return call(routine, args, kwargs) if tracing.trace else attempt(args, kwargs)
 

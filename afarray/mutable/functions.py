@@ -62,9 +62,12 @@ def _only_rearranges(subscripts: Any, *operands: Any, **options: Any) -> bool:
     return np.einsum(subscripts, element).base is not None
 
 
-# Each tells the calls that are NumPy's, for the views or the order in memory that they return.
-_LAID_OUT: dict[Any, Callable[..., bool]] = {
-    **dict.fromkeys((np.asfortranarray, np.broadcast_arrays), lambda *args, **kwargs: True),
+# Each tells the calls that are NumPy's, for the views, memory order or real dtype of their results.
+_NUMPYS: dict[Any, Callable[..., bool]] = {
+    **dict.fromkeys(
+        (np.asfortranarray, np.broadcast_arrays, np.linalg.eig, np.linalg.eigvals),
+        lambda *args, **kwargs: True,
+    ),
     np.diff: lambda a, n=1, *args, **kwargs: n == 0,
     np.einsum: _only_rearranges,
     np.meshgrid: lambda *args, copy=True, **kwargs: not copy,
@@ -75,8 +78,8 @@ def for_writable(function: Callable[..., Any]) -> Callable[..., Any]:
     name = function.__name__
     if name in _DESCRIPTIONS:
         return lambda *args, **kwargs: function(*substitute(args, _described), **kwargs)
-    size = _GROWING.get(function, largest)
-    routine = Routine(function, _on_device(function), size, function in WRITERS, total_of(name))
+    size, writes = _GROWING.get(function, largest), function in WRITERS or name == "shuffle"
+    routine = Routine(function, _on_device(function), size, writes, total_of(name))
     call = quick(routine, grows=function in _GROWING)
     return viewing(name, function, call) if name in VIEWING else call
 
@@ -91,10 +94,10 @@ def _on_device(function: Callable[..., Any]) -> Callable[..., Any] | None:
     if function.__name__ in _NUMPY_ONLY or not (counterpart := find_counterpart(function)):
         return None
     lifted = lift(counterpart.function, function.__name__ in _ELEMENTWISE)
-    is_laid_out = _LAID_OUT.get(function)
+    is_numpys = _NUMPYS.get(function)
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        if kwargs.get("order") == "F" or (is_laid_out and is_laid_out(*args, **kwargs)):
+        if is_numpys and is_numpys(*args, **kwargs):
             leave_layout_to_numpy()
         positional, named = counterpart.translate(args, kwargs)
         if function in _VERDICTS and tracing.trace is None:

@@ -41,9 +41,9 @@ _WITHOUT_COPY: dict[str, Callable[..., Any]] = {
     "reshape": _reshaped,
 }
 _ALWAYS = """
-    array_split atleast_1d atleast_2d atleast_3d broadcast_to diagonal dsplit expand_dims flip
-    fliplr flipud hsplit imag matrix_transpose moveaxis real rollaxis rot90 split squeeze swapaxes
-    transpose view vsplit
+    array_split as_strided atleast_1d atleast_2d atleast_3d broadcast_to diagonal dsplit expand_dims
+    flip fliplr flipud hsplit imag matrix_transpose moveaxis real rollaxis rot90 sliding_window_view
+    split squeeze swapaxes transpose view vsplit
 """
 VIEWING = {*_WITHOUT_COPY, *_ALWAYS.split()}
 

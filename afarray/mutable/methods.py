@@ -195,7 +195,7 @@ def _method(name: str) -> Callable[..., Any]:
         return getattr(x, name)(*args, **kwargs)
 
     def computing(x: Any, *args: Any, **kwargs: Any) -> Any:
-        if name == "view" or (name == "copy" and (args or kwargs)) or kwargs.get("order") == "F":
+        if name == "view" or (name == "copy" and (args or kwargs)):
             leave_layout_to_numpy()
         return lift(getattr(Array, name), name in ("astype", "clip", "round"))(x, *args, **kwargs)
 

@@ -20,7 +20,8 @@ def _draw_from(generator: Any, twin: Any) -> None:
     generator._twin = twin
     for name in dir(twin):
         if not name.startswith("_") and name not in ("bit_generator", "spawn"):
-            setattr(generator, name, quick(Routine(getattr(twin, name))))
+            routine = Routine(getattr(twin, name), writes=name == "shuffle")
+            setattr(generator, name, staticmethod(quick(routine)))  # which no class binds
 
 
 class Generator(np.random.Generator):  # type: ignore[no-redef]
@@ -50,4 +51,4 @@ def default_rng(seed: Any = None) -> Generator:  # type: ignore[no-redef]
     """Return a generator, seeded as NumPy's is."""
     if isinstance(seed, Generator):
         return seed
-    return Generator(np.random.default_rng(seed).bit_generator)
+    return Generator(quick(Routine(np.random.default_rng))(seed).bit_generator)

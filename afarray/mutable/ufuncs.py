@@ -25,9 +25,6 @@ from afarray.mutable.layouts import laid_out_like
 from afarray.mutable.shortcuts import of_one, of_two, on_device_or
 from afarray.mutable.views import View
 
-_METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
-_ATTRIBUTES = ("identity", "nargs", "nin", "nout", "ntypes", "resolve_dtypes", "signature", "types")
-
 
 def outer_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
     return math.prod(getattr(x, "size", 1) for x in args[:2])
@@ -83,15 +80,8 @@ def method_of(ufunc: np.ufunc, method: str) -> Callable[..., Any]:
 
     def call(*args: Any, **kwargs: Any) -> Any:
         if len(args) > count:
-            return run(*args[:count], out=args[count:], **kwargs)
+            out = args[count:] + (None,) * (ufunc.nargs - len(args))
+            return run(*args[:count], out=out, **kwargs)
         return run(*args, **kwargs) if kwargs or len(args) < count else plain(*args)
 
     return call
-
-
-def for_writable(ufunc: np.ufunc) -> Callable[..., Any]:
-    """Return a plain function with a ufunc's attributes, since calling an object is slower."""
-    function = method_of(ufunc, "__call__")
-    vars(function).update({name: getattr(ufunc, name) for name in _ATTRIBUTES})
-    vars(function).update({name: method_of(ufunc, name) for name in _METHODS})
-    return function

@@ -48,6 +48,16 @@ m = v > 0; r = a.T[m] - v[:3], a.T[m, :].mean(0), a.T[m].sum(1), np.sum(n[m]), n
 r = v[n > 0]; v[:] = 0; r += n[n > 0]; part = r[1:]; part += 1; r.reshape(1, 3)[0, 0] = 5; r *= 2
 r = 2 ** n[n > 0], n[n > 0] ** (n - 1)[n > 0], n[n < 2] - v[n > 0], a.T[n > 0] * v[n > 0]
 n[n > 0] = v[n < 2] * 9; v[n > 0] = v[n > 0][::-1]; a[a > 0] = a[a > 0].max()
+r = [a, v, (n, 1)]; np.random.seed(0); np.random.shuffle(r); np.random.default_rng(n).shuffle(r)
+r = a.astype('>f4').tobytes(), np.array(v, np.dtype('>f8')).tobytes(), np.ones(8, '>i2').tobytes()
+r = np.copy(a.T, 'C').strides, np.ones_like(a.T, order='C').strides, np.abs(a, order='F').strides
+r = np.linalg.eigvals(np.diag(v) + 1), a.view(np.ndarray), np.modf(v, a[0])
+r = np.add(v, 3.0, casting='equiv')
+r = np.polynomial.polynomial.polyval(v, a), np.emath.sqrt(v), np.testing.assert_equal(a, a + 0)
+r = np.lib.stride_tricks.sliding_window_view(a, (2, 2)); a += 1; r = r, r.max((2, 3))
+r = np.lib.stride_tricks.as_strided(a, (3,), (40,)); r += 1
+r = type('A', (), {'f': np.tanh, 'g': np.random.default_rng(0).normal})(); r = r.f(a), r.g(v)
+r = {np.sum: 1}[numpy.sum], numpy.add == np.add, np.add == np.subtract, repr(np.add)
 n[n > 0] += 0.5
 v[n > 0] = v[n > 1][:0]
 v[n > 0] + v[n < 1000]
