@@ -47,6 +47,16 @@ def _described(name: str) -> Any:
     return property(operator.attrgetter(f"_view.{name}"))
 
 
+def _settable(name: str) -> Any:
+    def change(x: View, value: Any) -> None:
+        with lock:
+            view = x._current().view()
+            setattr(view, name, value)
+            x._view = view
+
+    return _described(name).setter(change)
+
+
 def _lent(name: str) -> Any:
     return property(lambda x: getattr(x._on_host(), name))
 
@@ -109,23 +119,13 @@ class _Scalar:
 class _Array:
     __hash__ = None  # type: ignore[assignment]
     __getitem__, __setitem__, fill = indexing.get_item, indexing.set_item, indexing.fill
+    dtype, shape, strides = _settable("dtype"), _settable("shape"), _settable("strides")
     ctypes, data, item = _lent("ctypes"), _lent("data"), _lent("item")
     __dlpack__, __dlpack_device__ = _lent("__dlpack__"), _lent("__dlpack_device__")
 
     @property
     def base(self: Any) -> Any:
         return self._base
-
-    @property
-    def shape(self: Any) -> tuple[int, ...]:
-        return self._view.shape
-
-    @shape.setter
-    def shape(self: Any, shape: Any) -> None:
-        with lock:
-            view = self._current().view()
-            view.shape = shape
-            self._view = view
 
     @property
     def flat(self: Any) -> Any:

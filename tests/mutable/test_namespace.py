@@ -61,6 +61,7 @@ r = {np.sum: 1}[numpy.sum], numpy.add == np.add, np.add == np.subtract, repr(np.
 n[n > 0] += 0.5
 v[n > 0] = v[n > 1][:0]
 v[n > 0] + v[n < 1000]
+r = a[0, :3]; r.strides = 40; r += 1; n.dtype = 'u4'; n[1] = 1; n = n + 0
 a.shape = 2, 6; v.resize(6); r = np.ndarray((2, 3), int).shape
 host = r = numpy.zeros(4); host += v; assert type(host) is numpy.ndarray
 r = v.astype('f4'); r *= a[0]; r @= np.eye(4, dtype='f4')
@@ -85,7 +86,7 @@ with np.errstate(divide='raise'): 1 / (a * 0)
 """
 
 
-@pytest.mark.filterwarnings("ignore:Setting the shape:DeprecationWarning")  # as NumPy 2.5 warns
+@pytest.mark.filterwarnings("ignore:Setting the:DeprecationWarning")  # shape, strides or dtype
 @pytest.mark.parametrize("statement", STATEMENTS.strip().splitlines())
 def test_a_statement_does_what_it_does_in_numpy(placement, statement):
     outcomes = []
