@@ -5,6 +5,7 @@ from __future__ import annotations
 import _thread
 import functools
 import logging
+import math
 import mmap
 from collections.abc import Sequence
 from weakref import ref
@@ -22,6 +23,7 @@ SMALL = 2**17  # NumPy finishes a call on fewer elements before a device would g
 _SMALL_USES = 32  # in a row, after which a cell is fetched,
 _BYTES_PER_USE = 2**16  # and one more for each of these that would have to be downloaded
 _FEW_SHAPES, _MOST_SHAPES = 64, 2**14
+_WORTH_A_PLAN = 2**21  # elements, on which NumPy takes as long as planning for a GPU does
 _shape_uses: dict[Shape, int] = {}
 
 # Once glibc has freed a block of this size, it keeps the pages of smaller ones. NumPy spares
@@ -91,14 +93,16 @@ class Cell:
     def keeps_large_use(self, shape: Shape) -> bool:
         """Tell whether the device gets a large call on a view of this shape.
 
-        Where shapes keep changing, a processor would plan each call and never repeat it.
+        Where shapes keep changing, it would plan each call and never repeat it.
         """
         self.small_uses = 0
         if len(_shape_uses) > _MOST_SHAPES:
             _shape_uses.clear()
         uses = _shape_uses[shape] = _shape_uses.get(shape, 0) + 1
         is_passing = uses <= _FEW_SHAPES <= len(_shape_uses)
-        return not (is_passing and self.device.capabilities.host_memory) or is_traced(self.array)
+        if not is_passing or is_traced(self.array):
+            return True
+        return math.prod(shape) >= _WORTH_A_PLAN and not self.device.capabilities.host_memory
 
     def keeps_small_use(self) -> bool:
         """Tell whether the device gets a small call. It does until the host would cost less."""

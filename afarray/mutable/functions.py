@@ -47,9 +47,32 @@ def _made_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[Vie
     return math.prod([int(n) for n in extents if isinstance(n, (int, np.integer))])
 
 
+def _square_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
+    rows, columns = (*args[:2], *args[:1], 0, 0)[:2]
+    return _made_size([(rows, columns)], kwargs, arrays)
+
+
+def _counted_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
+    """Count only in whole numbers, since a device could round the points of a grid otherwise."""
+    is_whole = 0 < len(args) < 4 and all(isinstance(x, int | np.integer) for x in args)
+    return len(range(*args)) if is_whole and all(args[2:]) else 0
+
+
+def _repeated_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
+    return largest(args, kwargs, arrays) * _made_size(args[1:], kwargs, arrays)
+
+
+def _grid_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
+    return 0 if kwargs.get("sparse") else math.prod([x._view.size for x in arrays])
+
+
 # The functions whose results can be far larger than their arguments.
 _GROWING: dict[Any, Callable[..., int]] = {
-    **dict.fromkeys((np.empty, np.full, np.ones, np.zeros), _made_size),
+    **dict.fromkeys((np.empty, np.full, np.indices, np.ones, np.zeros), _made_size),
+    **dict.fromkeys((np.eye, np.identity, np.tri), _square_size),
+    **dict.fromkeys((np.repeat, np.tile), _repeated_size),
+    **dict.fromkeys((np.kron, np.meshgrid), _grid_size),
+    np.arange: _counted_size,
     np.outer: outer_size,
     np.where: broadcast_size,
 }

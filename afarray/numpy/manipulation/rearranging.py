@@ -66,9 +66,8 @@ def tile(A: ArrayLike, reps: ShapeLike) -> Array:
     shape = (1,) * (len(counts) - A.ndim) + A.shape
     counts = (1,) * (A.ndim - len(counts)) + counts
     pairs = list(zip(counts, shape, strict=True))
-    kept = [(count, extent) for count, extent in pairs if (count, extent) != (1, 1)]
-    spaced = reshape(A, tuple(size for _, extent in kept for size in (1, extent)))
-    copies = broadcast(spaced, tuple(size for pair in kept for size in pair))
+    kept = [x for count, extent in pairs for x in ((1, count), (extent, extent)) if x[1] != 1]
+    copies = broadcast(reshape(A, tuple(x[0] for x in kept)), tuple(x[1] for x in kept))
     return reshape(copies, tuple(count * extent for count, extent in pairs))
 
 
