@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import ctypes
 import functools
 import itertools
 import math
@@ -23,6 +24,8 @@ from afarray.runtime.eager import run_staged
 
 _FEW_STARTS = 32
 _EDGE = 2
+# NumPy's ABI puts an array's address first. Its attributes that tell it take ten times as long.
+_DATA, _pointer_at = object.__basicsize__, ctypes.c_size_t.from_address
 
 
 class Window(NamedTuple):
@@ -60,7 +63,7 @@ def locate(
 def byte_offset(view: np.ndarray, root: np.ndarray) -> int:
     if view is root or not view.size:
         return 0
-    return view.__array_interface__["data"][0] - root.__array_interface__["data"][0]
+    return _pointer_at(id(view) + _DATA).value - _pointer_at(id(root) + _DATA).value
 
 
 @functools.lru_cache(maxsize=4096)
@@ -130,7 +133,8 @@ def compute(
     function: Callable[..., Array] | None, sources: Sequence[Source], target: Source | None = None
 ) -> Array:
     """Read, apply and write in one call. With no function, the one source is what is written."""
-    windows, operands = [], list[Any]()
+    windows = []
+    operands: list[Any] = []
     for value, window, starts in sources:
         windows.append(window)
         operands += (value, *starts)

@@ -27,7 +27,7 @@ _PIECE, _MAX_DEPTH = 32, 512  # the depths from which a chain may be cut, and mu
 _ROUNDS = 16  # of the same updates, in one piece
 _MAX_PENDING = 4096
 _SMALLEST_BYTES = RETAINED_BYTES // (2 * _MAX_PENDING)  # so that their number is bounded too
-_LOCATED_BYTES = 2**26  # beside a result of this size, finding the caller's line costs nothing
+_LOCATED_BYTES = 2**30  # even a GPU takes far longer over so many than finding the caller's line
 
 _new = object.__new__
 
