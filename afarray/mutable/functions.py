@@ -11,6 +11,7 @@ import numpy as np
 import afarray.numpy as xp
 from afarray.core.trace import tracing
 from afarray.interop.numpy_protocols import WRITERS, find_counterpart, store
+from afarray.mutable import cells
 from afarray.mutable.calls import (
     Routine,
     broadcast_size,
@@ -55,7 +56,7 @@ def _square_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[V
 def _counted_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
     """Count only in whole numbers, since a device could round the points of a grid otherwise."""
     is_whole = 0 < len(args) < 4 and all(isinstance(x, int | np.integer) for x in args)
-    return len(range(*args)) if is_whole and all(args[2:]) else 0
+    return len(range(*args)[: cells.SMALL]) if is_whole and all(args[2:]) else 0
 
 
 def _repeated_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:

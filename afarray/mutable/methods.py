@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -140,6 +141,10 @@ class _Array:
         """Pillow asks for this. Given strides, it then copies with `tobytes`."""
         view = self._on_host()
         return {**view.__array_interface__, "strides": view.strides}
+
+    def __array_namespace__(self: Any, /, *, api_version: str | None = None) -> Any:
+        self._view.__array_namespace__(api_version=api_version)  # which checks the version
+        return sys.modules[__package__]
 
     def __buffer__(self: Any, flags: int) -> memoryview:
         return self._on_host().data

@@ -196,7 +196,7 @@ def test_files(placement, tmp_path):
 def test_other_libraries_take_the_arrays(placement, peer):
     pandas, figures = peer("pandas"), peer("matplotlib.figure")
     from PIL import Image
-    from scipy import integrate, ndimage, signal, sparse, special
+    from scipy import integrate, interpolate, ndimage, signal, sparse, special
 
     x = mp.arange(12.0).reshape(3, 4) + 1
     host = np.array(x)
@@ -204,6 +204,7 @@ def test_other_libraries_take_the_arrays(placement, peer):
         lambda x: signal.sosfilt(signal.butter(2, 0.3, output="sos"), x),
         lambda x: (ndimage.gaussian_filter(x, 1, output=(y := x * 0)), y)[1],
         lambda x: integrate.solve_ivp(lambda t, y: -x[0] * y, (0, 1), x[1]).y,
+        lambda x: interpolate.interpn((x[:, 0], x[0]), x, x[:1, 1:3]),
         lambda x: sparse.csr_array(x) @ x.T + x @ sparse.csr_array(x).T + special.erf(x[:, :3]),
         lambda x: pandas.DataFrame(x).assign(b=x[:, 0]).b * pandas.Series(x[:, 1]) + x[:, 2],
         lambda x: Image.fromarray(x.astype("u1")[:, ::2]),
