@@ -181,6 +181,18 @@ def test_edges_are_read_before_an_array_is_updated_in_place(backend):
     assert af.explain(program, x).copies == ()
 
 
+@pytest.mark.parametrize(
+    "move", [lambda x: xp.roll(x, 1, 0), lambda x: x[::-1], lambda x: x.T, lambda x: x - x[0]]
+)
+def test_a_small_window_that_is_rearranged_is_stored_and_not_the_whole_array(backend, move):
+    program = af.jit(lambda x: x.at[2].set(move(x[2])), donate_argnums=0)
+    x = sample((9, 40, 40), "int32")
+    assert af.explain(program, xp.asarray(x)).copies == ()
+    result = program(xp.asarray(x))
+    x[2] = np.asarray(move(xp.asarray(x[2])))
+    assert_same(result, x)
+
+
 @pytest.mark.parametrize("width", [40, 41])
 @pytest.mark.parametrize(
     ("written", "read", "apart"),

@@ -211,6 +211,11 @@ class Drafts:
         """Tell an input of the graph that has one reader."""
         return atom not in self.producers and self._uses[atom] == 1
 
+    def reads_in_step(self, draft: Draft, atom: Atom) -> bool:
+        """Tell whether each iteration of a kernel reads only the element at its own indices."""
+        index = self.lowering.nest(atom.type.shape)[1]
+        return all(x.args == index for x in self.demands[atom].get(draft, ()))
+
     def is_broadcast(self, atom: Atom) -> bool:
         return atom in self.producers and self.producers[atom].primitive is movement.broadcast
 

@@ -74,7 +74,9 @@ class _Walk:
         """Have a result stored before `writer` overwrites its operand, unless it is read sooner."""
         drafts, (level, kernel) = self._drafts, self._placed[writer]
         harmless = kernel and (
-            not kernel.loops or reads_own_window(reader, writer) or reads_elsewhere(reader, writer)
+            not kernel.loops
+            or reads_elsewhere(reader, writer)
+            or (reads_own_window(reader, writer) and drafts.reads_in_step(kernel, reader.output))
         )
         for variable in reader.outputs:
             late = [draft for draft in drafts.demands[variable] if draft.level <= level]
