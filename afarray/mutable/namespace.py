@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+import afarray.numpy as xp
 from afarray.mutable import functions, ufuncs
 from afarray.mutable.calls import Routine, quick
 
@@ -25,8 +26,9 @@ _METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
 class _Indexed:
     """`r_` and its kin."""
 
-    def __init__(self, original: Any) -> None:
-        self._get = quick(Routine(original.__getitem__))
+    def __init__(self, name: str) -> None:
+        on_device = functions.lift(getattr(xp, name).__getitem__)
+        self._get = quick(Routine(getattr(np, name).__getitem__, on_device))
 
     def __getitem__(self, key: Any) -> Any:
         return self._get(key)
@@ -67,7 +69,7 @@ def mirror(ours: str, theirs: str) -> tuple[Callable[[str], Any], Callable[[], l
             return importlib.import_module(f"{ours}.{name}")
         value = getattr(importlib.import_module(theirs), name)
         if name in _INDEXED:
-            value = _Indexed(value)
+            value = _Indexed(name)
         elif not (name in _UNCHANGED or name.startswith("_")):
             value = _mirrored(value, ours, name)
         setattr(sys.modules[ours], name, value)

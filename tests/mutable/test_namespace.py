@@ -24,6 +24,8 @@ r = np.linalg.norm(a, axis=1), np.linalg.solve(a.T @ a + np.eye(4), v), np.linal
 r = np.fft.ifft2(np.fft.fft2(a)).real, np.fft.rfftfreq(8), np.fft.fftshift(v)
 r = np.where(a > 0, a, 0), np.where(n), np.clip(a, 0, 1), np.select([v > 0], [v], 3)
 r = np.concatenate([a, a]), np.vstack((a, v)), np.r_[v, 1, n], np.c_[v, n], np.mgrid[:2, :3]
+r = np.r_[0:1:3j, v, 2:4], np.r_['0,2', v, n], np.c_[a, a[:, 0]], np.r_[v.astype('f4'), 1.5]
+r = np.arange(2, 20, 3), np.eye(3, 4, 1), np.tri(3), np.indices((2, 4)), np.repeat(v, 2)
 r = np.array([v, v * 2]), np.array([a.sum(), 1]), np.meshgrid(v, n), np.pad(a, 1), np.tile(v, 2)
 r = np.unique(n, return_counts=True), np.bincount(n), np.histogram(v, 3), np.argsort(v)
 r = np.add.reduce(a), np.multiply.accumulate(v), np.subtract.outer(v, v), divmod(n, 2)

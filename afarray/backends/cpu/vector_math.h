@@ -135,9 +135,10 @@ FUNCTION T af_pow(T x, T y) {
 }
 
 //: power f
-/* gcc does not vectorise these choices by an exponent that it knows to be the same in all lanes. */
+/* gcc does not vectorise these choices by an exponent that it knows to be the same in all lanes.
+   It may know the sign of `a`, but not that of `a - 1`. */
 FUNCTION T af_power(T a, T b) {
-    const T y = b + 0 * af_copysign(K(1.0), a);
+    const T y = b + 0 * af_copysign(K(1.0), a - 1);
     return y == 2 ? a * a : af_pow(a, y);
 }
 
