@@ -156,7 +156,8 @@ def _on_host(
 
     args, kwargs = substitute((args, kwargs), unwrap)
     device = next((x._cell.device for x in found if isinstance(x, View)), None)
-    return wrap(function(*args, **kwargs), given, device or active_device())
+    is_copy = function is np.array and "copy" not in kwargs  # whatever `__array__` gives
+    return wrap(function(*args, **kwargs), () if is_copy else given, device or active_device())
 
 
 def substitute(value: Any, replace: Callable[[Any], Any]) -> Any:
@@ -178,7 +179,7 @@ def wrap(result: Any, given: Sequence[tuple[Any, Any]], device: Device) -> Any:
             return rebuild(result, [wrap(item, given, device) for item in result])
         return result
     base, is_lent = result.base, False
-    for x, host in given:
+    for x, host in reversed(given):  # since `out` comes last
         if isinstance(x, View):
             if result is host:
                 return x

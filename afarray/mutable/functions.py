@@ -26,6 +26,7 @@ from afarray.mutable.selections import total_of
 from afarray.mutable.ufuncs import outer_size
 from afarray.mutable.views import View, ndarray
 
+_MODULES = ("numpy", "numpy.fft", "numpy.lib.stride_tricks", "numpy.linalg")
 # These never need an array's values.
 _DESCRIPTIONS = """
     can_cast common_type iscomplexobj isfortran isrealobj ndim result_type shape size
@@ -100,10 +101,12 @@ _NUMPYS: dict[Any, Callable[..., bool]] = {
 
 def for_writable(function: Callable[..., Any]) -> Callable[..., Any]:
     name = function.__name__
+    if getattr(function, "__module__", None) not in _MODULES:  # `ma.asarray` is not `asarray`
+        return quick(Routine(function, writes=name == "shuffle"))
     if name in _DESCRIPTIONS:
         return lambda *args, **kwargs: function(*substitute(args, _described), **kwargs)
-    size, writes = _GROWING.get(function, largest), function in WRITERS or name == "shuffle"
-    routine = Routine(function, _on_device(function), size, writes, total_of(name))
+    size = _GROWING.get(function, largest)
+    routine = Routine(function, _on_device(function), size, function in WRITERS, total_of(name))
     call = quick(routine, grows=function in _GROWING)
     return viewing(name, function, call) if name in VIEWING else call
 

@@ -16,8 +16,8 @@ import afarray.numpy as xp
 from afarray.mutable import functions, ufuncs
 from afarray.mutable.calls import Routine, quick
 
-# These take arrays as they are, or return objects that go on using their memory.
-_UNCHANGED = ("asmatrix", "info", "isscalar", "iterable", "nested_iters", "printoptions", "test")
+# These take arrays as they are, read their caller's names, or go on using an array's memory.
+_UNCHANGED = "asmatrix bmat info isscalar iterable nested_iters printoptions test".split()
 _WRITTEN_OUT = ("numpy.fft", "numpy.linalg", "numpy.random")
 _INDEXED = ("c_", "mgrid", "ogrid", "r_")
 _METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")

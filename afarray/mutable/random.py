@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from afarray.mutable.calls import Routine, quick
+from afarray.mutable.functions import for_writable
 from afarray.mutable.namespace import mirror
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ def _draw_from(generator: Any, twin: Any) -> None:
     generator._twin = twin
     for name in dir(twin):
         if not name.startswith("_") and name not in ("bit_generator", "spawn"):
-            routine = Routine(getattr(twin, name), writes=name == "shuffle")
-            setattr(generator, name, staticmethod(quick(routine)))  # which no class binds
+            draw = for_writable(getattr(twin, name))
+            setattr(generator, name, staticmethod(draw))  # which no class that holds it binds
 
 
 class Generator(np.random.Generator):  # type: ignore[no-redef]
@@ -51,4 +51,4 @@ def default_rng(seed: Any = None) -> Generator:  # type: ignore[no-redef]
     """Return a generator, seeded as NumPy's is."""
     if isinstance(seed, Generator):
         return seed
-    return Generator(quick(Routine(np.random.default_rng))(seed).bit_generator)
+    return Generator(for_writable(np.random.default_rng)(seed).bit_generator)

@@ -59,6 +59,7 @@ r = np.polynomial.polynomial.polyval(v, a), np.emath.sqrt(v), np.testing.assert_
 r = np.lib.stride_tricks.sliding_window_view(a, (2, 2)); a += 1; r = r, r.max((2, 3))
 r = np.lib.stride_tricks.as_strided(a, (3,), (40,)); r += 1
 r = type('A', (), {'f': np.tanh, 'g': np.random.default_rng(0).normal})(); r = r.f(a), r.g(v)
+r = repr(np.ma.asarray(a)), np.random.default_rng(0).permuted(v, out=v) is v
 r = {np.sum: 1}[numpy.sum], numpy.add == np.add, np.add == np.subtract, repr(np.add)
 n[n > 0] += 0.5
 v[n > 0] = v[n > 1][:0]
@@ -220,6 +221,19 @@ def test_other_libraries_take_the_arrays(placement, peer):
     axes.scatter(x[0], x[1], c=x[2])
     axes.figure.savefig(io.BytesIO())
     assert_same(axes.lines[1].get_ydata(), host[1])
+
+
+def test_what_another_library_holds_stays_on_the_host_and_a_copy_does_not(on_device):
+    class Table:
+        values = np.ones(8)
+
+        def __array__(self, dtype=None, copy=None):
+            return np.array(self.values, dtype, copy=copy)
+
+    shared, copied = mp.asarray(Table()), mp.array(Table())
+    shared += 1
+    copied += 2
+    assert Table.values.tolist() == [2] * 8 and copied._cell.host is None
 
 
 def relax(u, weight):
