@@ -102,7 +102,8 @@ class Cell:
         is_passing = uses <= _FEW_SHAPES <= len(_shape_uses)
         if not is_passing or is_traced(self.array):
             return True
-        return math.prod(shape) >= _WORTH_A_PLAN and not self.device.capabilities.host_memory
+        size = math.prod(shape) if self.array is None else self.array.size  # or all would move
+        return size >= _WORTH_A_PLAN and not self.device.capabilities.host_memory
 
     def keeps_small_use(self) -> bool:
         """Tell whether the device gets a small call. It does until the host would cost less."""

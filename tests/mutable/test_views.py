@@ -161,6 +161,19 @@ def test_a_processor_leaves_shapes_that_keep_changing_to_numpy():
     assert [is_on_device(x[500:] * 2) for _ in range(100)][-1]
 
 
+def test_a_gpu_leaves_them_too_unless_the_whole_array_is_worth_a_plan(monkeypatch):
+    monkeypatch.setattr(af.devices()[0], "capabilities", af.backend_api.Capabilities(is_cpu=True))
+    for size, stays in (2 * cells.SMALL, False), (cells._WORTH_A_PLAN, True):
+        x = mp.ones(size)
+        assert [is_on_device(x[: cells.SMALL + n] * 2) for n in range(100)][-1] == stays
+
+
+def test_large_arrays_that_are_made_from_small_arguments_start_on_the_device():
+    line = mp.arange(400)
+    made = mp.arange(cells.SMALL), mp.eye(400), mp.tile(line, (400, 1)), *mp.meshgrid(line, line)
+    assert all(map(is_on_device, made)) and not is_on_device(line)
+
+
 def test_the_rows_of_a_small_array_are_written_by_one_program():
     centres, points = mp.zeros((12, 2)), mp.ones((cells.SMALL, 2))
     places = [windows.locate(centres[n]._view, centres._root) for n in range(12)]
