@@ -133,7 +133,7 @@ def suits_device(arrays: Sequence[View], is_large: bool) -> bool:
         if False in [x._cell.keeps_large_use(x._view.shape) for x in arrays if x._view.ndim]:
             return False
     else:
-        leaving = [x for x in arrays if not x._cell.keeps_small_use()]
+        leaving = [x for x in arrays if not x._cell.keeps_small_use(x._view.size)]
         if len(leaving) == len(arrays) or any(x._root.size >= cells.SMALL for x in leaving):
             return False
     return is_quiet()

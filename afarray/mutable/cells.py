@@ -22,6 +22,7 @@ from afarray.core.types import ArrayType, Shape, array_type
 SMALL = 2**17  # NumPy finishes a call on fewer elements before a device would gain on it
 _SMALL_USES = 32  # in a row, after which a cell is fetched,
 _BYTES_PER_USE = 2**16  # and one more for each of these that would have to be downloaded
+_ELEMENTS_PER_USE = 2**12  # on a processor, a call counts as one more for each so many
 _FEW_SHAPES, _MOST_SHAPES = 64, 2**14
 _WORTH_A_PLAN = 2**21  # elements, on which NumPy takes as long as planning for a GPU does
 _shape_uses: dict[Shape, int] = {}
@@ -105,13 +106,14 @@ class Cell:
         size = math.prod(shape) if self.array is None else self.array.size  # or all would move
         return size >= _WORTH_A_PLAN and not self.device.capabilities.host_memory
 
-    def keeps_small_use(self) -> bool:
+    def keeps_small_use(self, size: int) -> bool:
         """Tell whether the device gets a small call. It does until the host would cost less."""
         if (array := self.array) is None or is_traced(array):
             return array is not None
         self.small_uses += 1
         if not self.device.capabilities.host_memory:
             return self.small_uses < _SMALL_USES + array.nbytes // _BYTES_PER_USE
+        self.small_uses += size // _ELEMENTS_PER_USE
         is_free = array._state.ready_on and (array.size < SMALL or self._is_hosts_own(array))
         return not is_free and self.small_uses < _SMALL_USES
 
