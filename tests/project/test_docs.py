@@ -36,7 +36,7 @@ def test_links_lead_somewhere():
 def test_docstring_examples():
     assert all(hasattr(af, name) for name in af.__all__)
     modules = [module for name, module in list(sys.modules.items()) if name.startswith("afarray.")]
-    mirrors = af.mutable, af.mutable.fft, af.mutable.linalg, af.mutable.random  # with NumPy's text
+    mirrors = [x for x in modules if "__dir__" in vars(x) and "mutable" in x.__name__]  # of NumPy
     results = [
         doctest.testmod(module, extraglobs={"af": af, "xp": xp, "np": np})
         for module in modules
