@@ -14,13 +14,16 @@ def like_jax(peer, numpy_only):
     """Return a check of several programs, which JAX compiles together since it is slow to start."""
     jax = peer("jax")
 
-    def compare(programs, *arrays, ulps=200):
+    def compare(programs, *arrays, ulps=200, compiles=True):
         programs = programs if isinstance(programs, dict) else {"": programs}
         named = {str(name): program for name, program in programs.items()}
         run = lambda lib, *arrays: {name: program(lib, *arrays) for name, program in named.items()}
         with jax.enable_x64(True), jax.default_device(jax.devices("cpu")[0]):
-            lowered = jax.jit(functools.partial(run, jax)).lower(*arrays)
-            expected = lowered.compile({"xla_backend_optimization_level": 0})(*arrays)
+            program = functools.partial(run, jax)
+            if compiles:
+                lowered = jax.jit(program).lower(*arrays)
+                program = lowered.compile({"xla_backend_optimization_level": 0})
+            expected = program(*(arrays if compiles else jax.device_put(arrays)))
         for name, found in run(af, *af.device_put(arrays)).items():
             for ours, theirs in zip(
                 af.tree.leaves(found), jax.tree.leaves(expected[name]), strict=True

@@ -39,7 +39,8 @@ def test_factorisations(like_jax, dtype):
             linalg.triangular_solve(square, a[..., 4], transpose_a=True),
         )
 
-    like_jax(program, sample((2, 3, 5), dtype), ulps=2000)
+    # Compiled together, JAX 0.10's complex factorisations now and then give other results.
+    like_jax(program, sample((2, 3, 5), dtype), ulps=2000, compiles=False)
 
 
 def test_gradients_of_factorisations(like_jax):
