@@ -56,12 +56,16 @@ def _square_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[V
 
 def _counted_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
     """Count only in whole numbers, since a device could round the points of a grid otherwise."""
-    is_whole = 0 < len(args) < 4 and all(isinstance(x, int | np.integer) for x in args)
+    is_whole = 0 < len(args) < 4 and all(isinstance(x, int | np.signedinteger) for x in args)
     return len(range(*args)[: cells.SMALL]) if is_whole and all(args[2:]) else 0
 
 
-def _repeated_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
+def _tiled_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
     return largest(args, kwargs, arrays) * _made_size(args[1:], kwargs, arrays)
+
+
+def _repeated_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
+    return _tiled_size([x for x in args[:2] if not isinstance(x, list | tuple)], kwargs, arrays)
 
 
 def _grid_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
@@ -72,10 +76,11 @@ def _grid_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[Vie
 _GROWING: dict[Any, Callable[..., int]] = {
     **dict.fromkeys((np.empty, np.full, np.indices, np.ones, np.zeros), _made_size),
     **dict.fromkeys((np.eye, np.identity, np.tri), _square_size),
-    **dict.fromkeys((np.repeat, np.tile), _repeated_size),
     **dict.fromkeys((np.kron, np.meshgrid), _grid_size),
     np.arange: _counted_size,
     np.outer: outer_size,
+    np.repeat: _repeated_size,
+    np.tile: _tiled_size,
     np.where: broadcast_size,
 }
 

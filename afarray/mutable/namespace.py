@@ -27,8 +27,12 @@ class _Indexed:
     """`r_` and its kin."""
 
     def __init__(self, name: str) -> None:
-        on_device = functions.lift(getattr(xp, name).__getitem__)
-        self._get = quick(Routine(getattr(np, name).__getitem__, on_device))
+        def on_device(key: Any) -> Any:
+            if type(key) is tuple and isinstance(key[0], str):  # which may ask for a matrix
+                functions.leave_layout_to_numpy()
+            return getattr(xp, name)[key]
+
+        self._get = quick(Routine(getattr(np, name).__getitem__, functions.lift(on_device)))
 
     def __getitem__(self, key: Any) -> Any:
         return self._get(key)
