@@ -91,6 +91,7 @@ with np.errstate(divide='raise'): 1 / (a * 0)
 
 
 @pytest.mark.filterwarnings("ignore:Setting the:DeprecationWarning")  # shape, strides or dtype
+@pytest.mark.filterwarnings("ignore:the matrix subclass:PendingDeprecationWarning")
 @pytest.mark.parametrize("statement", STATEMENTS.strip().splitlines())
 def test_a_statement_does_what_it_does_in_numpy(placement, statement):
     outcomes = []
