@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from afarray.dispatch.active import active_device, check_owner, thread
 from afarray.mutable import cells
 from afarray.mutable.cells import events, lock
 from afarray.mutable.selections import is_waiting
+from afarray.mutable.sizes import Size, largest
 from afarray.mutable.views import HELD, NumpyArray, View, from_device, from_numpy, ndarray, scalar
 
 SCALARS = frozenset[Any]({bool, int, float, complex, *np.sctypeDict.values()})
@@ -32,22 +32,12 @@ _QUIET = frozenset({"ignore", "warn"})
 _LACKS = (ErrorCode.NOT_SUPPORTED, ErrorCode.NO_FLOAT64, ErrorCode.MISSING_OPERATION)
 
 
-def largest(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    return max([x._view.size for x in arrays], default=0)
-
-
-def broadcast_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    shapes = {x._view.shape for x in arrays} | {x.shape for x in args if type(x) is np.ndarray}
-    rank = max(map(len, shapes), default=0)
-    return math.prod(map(max, zip(*[(1,) * (rank - len(x)) + x for x in shapes], strict=True)))
-
-
 class Routine(NamedTuple):
     """One of NumPy's functions, and how the device does its work."""
 
     on_host: Callable[..., Any]
     on_device: Callable[..., Any] | None = None  # it takes and returns writable arrays
-    size: Callable[[Sequence[Any], dict[str, Any], Sequence[View]], int] = largest
+    size: Size = largest
     writes: bool = False  # to its first argument
     on_selections: Callable[..., Any] | None = None  # that are waiting; None if they must not be
 
@@ -120,7 +110,7 @@ def _is_plain(x: Any) -> bool:
 
 
 def _names_layout(options: Iterable[Any], arrays: Sequence[View]) -> bool:
-    """Tell a call that asks for an order of axes or of bytes, which a device would not keep."""
+    """Tell a call that names an order of axes or of bytes, or forbids every real cast."""
     words = {x if isinstance(x, str) else x.str for x in options if isinstance(x, str | np.dtype)}
     if "C" in words and not all(x._view.flags.c_contiguous for x in arrays):
         return True

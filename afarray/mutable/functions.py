@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,19 +10,10 @@ import numpy as np
 import afarray.numpy as xp
 from afarray.core.trace import tracing
 from afarray.interop.numpy_protocols import WRITERS, find_counterpart, store
-from afarray.mutable import cells
-from afarray.mutable.calls import (
-    Routine,
-    broadcast_size,
-    largest,
-    present,
-    quick,
-    substitute,
-    writable,
-)
+from afarray.mutable.calls import Routine, present, quick, substitute, writable
 from afarray.mutable.layouts import VIEWING, is_broadcast, laid_out_like, viewing
 from afarray.mutable.selections import total_of
-from afarray.mutable.ufuncs import outer_size
+from afarray.mutable.sizes import GROWING, largest
 from afarray.mutable.views import View, ndarray
 
 _MODULES = ("numpy", "numpy.fft", "numpy.lib.stride_tricks", "numpy.linalg")
@@ -39,50 +29,6 @@ _ELEMENTWISE = """
     around array asarray astype clip copy empty_like full_like nan_to_num ones_like round where
     zeros_like
 """.split()
-
-
-def _made_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    shape: Any = args[0] if args else kwargs.get("shape")
-    if type(shape) is int:
-        return shape
-    extents = shape if type(shape) in (tuple, list) else (shape,)
-    return math.prod([int(n) for n in extents if isinstance(n, (int, np.integer))])
-
-
-def _square_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    rows, columns = (*args[:2], *args[:1], 0, 0)[:2]
-    return _made_size([(rows, columns)], kwargs, arrays)
-
-
-def _counted_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    """Count only in whole numbers, since a device could round the points of a grid otherwise."""
-    is_whole = 0 < len(args) < 4 and all(isinstance(x, int | np.signedinteger) for x in args)
-    return len(range(*args)[: cells.SMALL]) if is_whole and all(args[2:]) else 0
-
-
-def _tiled_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    return largest(args, kwargs, arrays) * _made_size(args[1:], kwargs, arrays)
-
-
-def _repeated_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    return _tiled_size([x for x in args[:2] if not isinstance(x, list | tuple)], kwargs, arrays)
-
-
-def _grid_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    return 0 if kwargs.get("sparse") else math.prod([x._view.size for x in arrays])
-
-
-# The functions whose results can be far larger than their arguments.
-_GROWING: dict[Any, Callable[..., int]] = {
-    **dict.fromkeys((np.empty, np.full, np.indices, np.ones, np.zeros), _made_size),
-    **dict.fromkeys((np.eye, np.identity, np.tri), _square_size),
-    **dict.fromkeys((np.kron, np.meshgrid), _grid_size),
-    np.arange: _counted_size,
-    np.outer: outer_size,
-    np.repeat: _repeated_size,
-    np.tile: _tiled_size,
-    np.where: broadcast_size,
-}
 
 
 def _only_rearranges(subscripts: Any, *operands: Any, **options: Any) -> bool:
@@ -110,9 +56,9 @@ def for_writable(function: Callable[..., Any]) -> Callable[..., Any]:
         return quick(Routine(function, writes=name == "shuffle"))
     if name in _DESCRIPTIONS:
         return lambda *args, **kwargs: function(*substitute(args, _described), **kwargs)
-    size = _GROWING.get(function, largest)
+    size = GROWING.get(function, largest)
     routine = Routine(function, _on_device(function), size, function in WRITERS, total_of(name))
-    call = quick(routine, grows=function in _GROWING)
+    call = quick(routine, grows=function in GROWING)
     return viewing(name, function, call) if name in VIEWING else call
 
 

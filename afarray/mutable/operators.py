@@ -11,9 +11,10 @@ import numpy as np
 from afarray.core.trace import tracing
 from afarray.dispatch.active import thread, workers
 from afarray.mutable import cells, selections
-from afarray.mutable.calls import SCALARS, Routine, broadcast_size, largest, quick
+from afarray.mutable.calls import SCALARS, Routine, quick
 from afarray.mutable.cells import lock, other_threads
 from afarray.mutable.shortcuts import at_once, of_one, of_two, on_device_or
+from afarray.mutable.sizes import broadcast_size, largest
 from afarray.mutable.ufuncs import call_size, counterpart, on_device, on_selections
 from afarray.mutable.views import View, ndarray, scalar
 

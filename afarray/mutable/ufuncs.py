@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,22 +11,11 @@ import numpy as np
 import afarray.numpy as xp
 from afarray.interop.numpy_protocols import ufunc_on_device
 from afarray.mutable import selections
-from afarray.mutable.calls import (
-    Routine,
-    broadcast_size,
-    largest,
-    present,
-    quick,
-    writable,
-)
+from afarray.mutable.calls import Routine, present, quick, writable
 from afarray.mutable.indexing import indexed_size, present_index
 from afarray.mutable.layouts import laid_out_like
 from afarray.mutable.shortcuts import of_one, of_two, on_device_or
-from afarray.mutable.views import View
-
-
-def outer_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    return math.prod(getattr(x, "size", 1) for x in args[:2])
+from afarray.mutable.sizes import Size, broadcast_size, largest, outer_size
 
 
 def on_device(ufunc: np.ufunc, method: str = "__call__") -> Callable[..., Any] | None:
@@ -60,7 +48,7 @@ def on_selections(ufunc: np.ufunc, apply: Callable[..., Any]) -> Callable[..., A
     return functools.partial(apply, ours) if (ours := counterpart(ufunc)) else None
 
 
-def call_size(ufunc: np.ufunc) -> Callable[..., int]:
+def call_size(ufunc: np.ufunc) -> Size:
     return largest if ufunc.signature else broadcast_size
 
 

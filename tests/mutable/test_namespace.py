@@ -60,7 +60,7 @@ r = np.lib.stride_tricks.sliding_window_view(a, (2, 2)); a += 1; r = r, r.max((2
 r = np.lib.stride_tricks.as_strided(a, (3,), (40,)); r += 1
 r = type('A', (), {'f': np.tanh, 'g': np.random.default_rng(0).normal})(); r = r.f(a), r.g(v)
 r = repr(np.ma.asarray(a)), np.random.default_rng(0).permuted(v, out=v) is v
-r = np.arange(np.uint64(9)), type(np.r_['r', v]).__name__
+r = type(np.r_['r', v]).__name__
 r = {np.sum: 1}[numpy.sum], numpy.add == np.add, np.add == np.subtract, repr(np.add)
 n[n > 0] += 0.5
 v[n > 0] = v[n > 1][:0]

@@ -172,6 +172,7 @@ def test_large_arrays_that_are_made_from_small_arguments_start_on_the_device():
     line = mp.arange(400)
     made = mp.arange(cells.SMALL), mp.eye(400), mp.tile(line, (400, 1)), *mp.meshgrid(line, line)
     assert all(map(is_on_device, made)) and not is_on_device(mp.repeat(line[:3], [50, 50, 50]))
+    assert mp.arange(np.uint64(cells.SMALL)).dtype == np.arange(np.uint64(9)).dtype
 
 
 def test_the_rows_of_a_small_array_are_written_by_one_program():
