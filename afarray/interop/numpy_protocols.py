@@ -197,18 +197,19 @@ def _cast_for_loop(ufunc: np.ufunc, inputs: tuple[Any, ...], dtype: Any, casting
     """Cast the inputs as `dtype=` asks, or raise what `casting=` forbids."""
     if dtype is None and casting == "same_kind":
         return inputs
+    # By "equiv" a Python scalar has its default dtype. Given its type, `resolve_dtypes` can crash.
     loop = ufunc.resolve_dtypes(
-        (*map(_dtype_or_weak, inputs), *[None] * ufunc.nout),
+        (*[_dtype_or_weak(x, casting != "equiv") for x in inputs], *[None] * ufunc.nout),
         signature=(*[None] * ufunc.nin, *[None if dtype is None else np.dtype(dtype)] * ufunc.nout),
         casting=casting,
     )
     return tuple(xp.asarray(x, chosen) for x, chosen in zip(inputs, loop, strict=False))
 
 
-def _dtype_or_weak(value: Any) -> Any:
+def _dtype_or_weak(value: Any, keeps_weak: bool) -> Any:
     weak = type(value) in PYTHON_DTYPES or getattr(value, "weak_type", False)
     dtype = value.dtype if hasattr(value, "dtype") else xp.asarray(value).dtype
-    return PYTHON_TYPES[dtype.kind] if weak and dtype.kind != "b" else dtype
+    return PYTHON_TYPES[dtype.kind] if weak and keeps_weak and dtype.kind != "b" else dtype
 
 
 def store(result: Any, out: Array | None, mask: Any, casting: Any) -> Any:

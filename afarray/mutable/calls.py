@@ -110,11 +110,11 @@ def _is_plain(x: Any) -> bool:
 
 
 def _names_layout(options: Iterable[Any], arrays: Sequence[View]) -> bool:
-    """Tell a call that names an order of axes or of bytes, or forbids every real cast."""
+    """Tell a call that names an order of axes or of bytes, which a device would not keep."""
     words = {x if isinstance(x, str) else x.str for x in options if isinstance(x, str | np.dtype)}
     if "C" in words and not all(x._view.flags.c_contiguous for x in arrays):
         return True
-    return any(word in ("A", "F", "equiv", "no") or word.startswith(">") for word in words)
+    return any(word in ("A", "F") or word.startswith(">") for word in words)
 
 
 def suits_device(arrays: Sequence[View], is_large: bool) -> bool:

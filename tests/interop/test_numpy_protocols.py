@@ -190,3 +190,11 @@ def test_a_mask_is_never_dropped():
         with pytest.raises(TypeError, match="no mask"):
             call()
     assert_same(x + np.ma.asarray(HOST), 2 * HOST)
+
+
+@pytest.mark.parametrize(("dtype", "scalar"), [("f4", 3.0), ("f8", 3), ("i1", 3), ("f8", 1j)])
+def test_casting_by_equivalence_takes_a_python_scalar_for_its_default_dtype(dtype, scalar):
+    for library in (np, xp):
+        with pytest.raises(TypeError):
+            np.add(library.ones(2, dtype), scalar, casting="equiv")
+        assert_same(np.add(library.zeros(2, type(scalar)), scalar, casting="equiv"), [scalar] * 2)
