@@ -85,8 +85,14 @@ def _run(
 ) -> Any:
     traced = tracing.trace is not None and any(is_traced(x._cell.array) for x in arrays)
     is_large = routine.size(args, kwargs, arrays) >= cells.SMALL
-    is_plain = all(map(_is_plain, found)) and not _names_layout((*args, *kwargs.values()), arrays)
-    if routine.on_device and (traced or (is_plain and suits_device(arrays, is_large))):
+    if routine.on_device and (
+        traced
+        or (
+            all(map(_is_plain, found))
+            and not _names_layout((*args, *kwargs.values()), arrays)
+            and suits_device(arrays, is_large)
+        )
+    ):
         try:
             result = routine.on_device(*args, **kwargs)
         except REFUSALS as error:

@@ -29,17 +29,20 @@ def outer_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[Vie
     return math.prod(getattr(x, "size", 1) for x in args[:2])
 
 
-def _made_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    shape: Any = args[0] if args else kwargs.get("shape")
+def _count(shape: Any) -> int:
+    """Multiply the whole numbers of what a caller gave as a shape, which NumPy has yet to check."""
     if type(shape) is int:
         return shape
     extents = shape if type(shape) in (tuple, list) else (shape,)
     return math.prod([int(n) for n in extents if isinstance(n, (int, np.integer))])
 
 
+def _made_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
+    return _count(args[0] if args else kwargs.get("shape"))
+
+
 def _square_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    rows, columns = (*args[:2], *args[:1], 0, 0)[:2]
-    return _made_size([(rows, columns)], kwargs, arrays)
+    return _count(args[:2]) if len(args) > 1 else _count(args) ** 2
 
 
 def _counted_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
@@ -49,11 +52,11 @@ def _counted_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[
 
 
 def _tiled_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    return largest(args, kwargs, arrays) * _made_size(args[1:], kwargs, arrays)
+    return largest(args, kwargs, arrays) * _count(args[1] if len(args) > 1 else 1)
 
 
 def _repeated_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:
-    return _tiled_size([x for x in args[:2] if not isinstance(x, list | tuple)], kwargs, arrays)
+    return largest(args, kwargs, arrays) * _count(args[1:2])  # to which a list adds nothing
 
 
 def _grid_size(args: Sequence[Any], kwargs: dict[str, Any], arrays: Sequence[View]) -> int:

@@ -67,7 +67,8 @@ def tile(A: ArrayLike, reps: ShapeLike) -> Array:
     counts = (1,) * (A.ndim - len(counts)) + counts
     pairs = list(zip(counts, shape, strict=True))
     kept = [x for count, extent in pairs for x in ((1, count), (extent, extent)) if x[1] != 1]
-    copies = broadcast(reshape(A, tuple(x[0] for x in kept)), tuple(x[1] for x in kept))
+    spaced = reshape(A, tuple(given for given, _ in kept))
+    copies = broadcast(spaced, tuple(wanted for _, wanted in kept))
     return reshape(copies, tuple(count * extent for count, extent in pairs))
 
 
